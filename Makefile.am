@@ -1,0 +1,39 @@
+AM_CPPFLAGS = -include config.h -I$(top_srcdir)/include $(UNWIND_CFLAGS) $(DW_CFLAGS) $(SYSTEMD_CFLAGS) \
+	$(SQLITE_CFLAGS) $(JANSSON_CFLAGS) $(PCRE2_CFLAGS) $(SMARTCOLS_CFLAGS) $(CMOCKA_CFLAGS)
+AM_CFLAGS = -std=gnu11 $(WARNING_CFLAGS) $(SANITIZER_CFLAGS)
+AM_LDFLAGS = -Wl,--as-needed
+LDADD = libspotter.a $(UNWIND_LIBS) $(DW_LIBS) $(SYSTEMD_LIBS) $(SQLITE_LIBS) $(JANSSON_LIBS) \
+	$(PCRE2_LIBS) $(SMARTCOLS_LIBS) -liberty $(CMOCKA_LIBS)
+
+bin_PROGRAMS = spotter
+spotter_SOURCES = src/cli/main.c
+
+# Everything but main(), so that the unit tests link what the program links.
+noinst_LIBRARIES = libspotter.a
+libspotter_a_SOURCES =
+
+check_PROGRAMS =
+TESTS = $(check_PROGRAMS)
+EXTRA_DIST =
+CLEANFILES =
+
+# Each folder lists its own sources and unit tests.
+include src/base/files.am
+include src/model/files.am
+include src/machine/files.am
+include src/proc/files.am
+include src/redact/files.am
+include src/progress/files.am
+include src/trace/files.am
+include src/relay/files.am
+include src/native/files.am
+include src/capture/files.am
+include src/policy/files.am
+include src/store/files.am
+include src/service/files.am
+include src/render/files.am
+include src/job/files.am
+include src/cli/files.am
+include man/files.am
+include systemd/files.am
+include tests/files.am

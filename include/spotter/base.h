@@ -1,0 +1,191 @@
+/*
+ * What every other folder needs: scoped cleanup, memory, vectors, text, time, small files, messages
+ * and disposable worker processes. Functions that can fail return a negative errno.
+ */
+#pragma once
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/types.h>
+#include <unistd.h>
+
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define UNUSED __attribute__((unused))
+#define PRINTF_LIKE(format_index, first_index) __attribute__((format(printf, format_index, first_index)))
+#define KIB ((size_t)1024)
+#define MIB (KIB * KIB)
+
+/* Scoped cleanup */
+
+#define AUTO(function) __attribute__((cleanup(function)))
+
+/* Moves a pointer or descriptor out of its scope. */
+#define TAKE(pointer)                                   \
+	({                                              \
+		__typeof__(pointer) taken_ = (pointer); \
+		(pointer) = NULL;                       \
+		taken_;                                 \
+	})
+
+static inline int take_fd(int *fd)
+{
+	int taken = *fd;
+	*fd = -1;
+	return taken;
+}
+
+void free_string(char **string);
+void free_bytes(uint8_t **bytes);
+void close_fd(int *fd);
+void close_file(FILE **file);
+void close_directory(DIR **directory);
+
+/*
+ * Memory. These never return NULL: with no memory left they call the handler, which must not return.
+ * The default ends the process, which is right for a query or a worker.
+ */
+
+void set_out_of_memory_handler(void (*handler)(void));
+_Noreturn void out_of_memory(void);
+__attribute__((returns_nonnull, malloc)) void *allocate(size_t size); /* zeroed */
+__attribute__((returns_nonnull)) void *reallocate(void *memory, size_t count, size_t size);
+#define NEW(type) ((type *)allocate(sizeof(type)))
+
+/* Vectors. Zero is an empty one. Pushing may move the items. */
+
+#define VECTOR(type)          \
+	struct {              \
+		type *items;  \
+		size_t count; \
+	}
+
+__attribute__((returns_nonnull)) void *vector_grow(void *items, size_t count, size_t item_size);
+
+/* Appends a zeroed item and gives its address. */
+#define PUSH(vector)                                                                                      \
+	({                                                                                                \
+		__typeof__(vector) pushed_ = (vector);                                                    \
+		pushed_->items =                                                                          \
+			vector_grow(pushed_->items, pushed_->count, sizeof(__typeof__(*pushed_->items))); \
+		&pushed_->items[pushed_->count++];                                                        \
+	})
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a name being declared. */
+#define FOREACH(item, vector)                                        \
+	for (__typeof__(&(vector)->items[0]) item = (vector)->items; \
+	     item && item < (vector)->items + (vector)->count; item++)
+#define FOREACH_ARRAY(item, array) \
+	for (__typeof__(&(array)[0]) item = (array); item < (array) + COUNT(array); item++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* Text. Strings hold any bytes but NUL; text_printable() makes them safe to show. */
+
+struct strings {
+	char **items;
+	size_t count;
+};
+
+/* A growing string. Zero is an empty one, whose data is NULL. */
+struct buffer {
+	char *data;
+	size_t length;
+	size_t capacity;
+};
+
+static inline bool text_equal(const char *a, const char *b)
+{
+	return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+char *text_copy(const char *text); /* NULL for NULL */
+__attribute__((returns_nonnull)) char *text_copy_n(const char *text, size_t length);
+__attribute__((returns_nonnull)) PRINTF_LIKE(1, 2) char *text_format(const char *format, ...);
+__attribute__((returns_nonnull)) PRINTF_LIKE(1, 0) char *text_vformat(const char *format, va_list arguments);
+void text_replace(char **slot, char *owned);
+const char *text_after_prefix(const char *text, const char *prefix); /* NULL if it has no such prefix */
+bool text_has_suffix(const char *text, const char *suffix);
+bool text_is_one_of(const char *text, const char *const *choices, size_t count);
+const char *path_base_name(const char *path);
+int parse_integer(const char *text, int64_t *ret); /* decimal, with nothing around it */
+
+/* The length of the well-formed UTF-8 character at `text`, or 0. */
+size_t utf8_character_length(const char *text, size_t available);
+/* Valid UTF-8: each stray byte, and NUL, is spelt \xNN. */
+char *text_valid_utf8(const char *bytes, size_t length);
+/* Inert in a terminal: control characters and direction overrides are spelt out too. */
+char *text_printable(const char *text);
+
+void strings_add(struct strings *list, const char *text);
+void strings_take(struct strings *list, char *owned);
+PRINTF_LIKE(2, 3) void strings_addf(struct strings *list, const char *format, ...);
+void strings_add_all(struct strings *list, const struct strings *more);
+bool strings_contain(const struct strings *list, const char *text);
+char *strings_join(const struct strings *list, const char *separator);
+void strings_clear(struct strings *list);
+
+void buffer_add(struct buffer *buffer, const void *bytes, size_t length);
+void buffer_add_text(struct buffer *buffer, const char *text);
+PRINTF_LIKE(2, 3) void buffer_addf(struct buffer *buffer, const char *format, ...);
+__attribute__((returns_nonnull)) char *buffer_take(struct buffer *buffer);
+void buffer_clear(struct buffer *buffer);
+
+/* Time, in microseconds */
+
+typedef int64_t usec_t;
+
+#define MILLISECOND ((usec_t)1000)
+#define SECOND (1000 * MILLISECOND)
+#define MINUTE (60 * SECOND)
+#define HOUR (60 * MINUTE)
+#define DAY (24 * HOUR)
+
+usec_t time_monotonic(void);
+usec_t time_wall(void);
+int duration_parse(const char *text, usec_t *ret);  /* 500ms, 30s, 10min, 2h, 1d; bare seconds */
+char *duration_format(usec_t duration);             /* 40 ms, 3.2 s, 2 h 13 min */
+char *timestamp_format(usec_t wall);                /* 2026-03-02T03:14:07.120Z */
+int timestamp_parse(const char *text, usec_t *ret); /* that form only */
+
+/* Small files */
+
+/* Reads up to `limit` bytes, and ends them with NUL. A longer file is cut. `ret_length` may be NULL. */
+int read_fd(int fd, size_t limit, char **ret, size_t *ret_length);
+int read_file_at(int directory, const char *path, size_t limit, char **ret, size_t *ret_length);
+int read_link_at(int directory, const char *path, char **ret);
+/* Writes everything, waiting where the descriptor is non-blocking. */
+int write_all(int fd, const void *bytes, size_t length);
+/* Closes every descriptor from 3 up, but those listed. */
+void close_other_fds(const int *keep, size_t count);
+void replace_fd_with_null(int fd);
+
+/* Twelve random hexadecimal digits. */
+char *id_generate(void);
+
+/* One line on standard error, after "spotter: ", made printable. */
+PRINTF_LIKE(1, 2) void say(const char *format, ...);
+/* The same, followed by the meaning of the negative errno, which it returns. */
+PRINTF_LIKE(2, 3) int say_error(int error, const char *format, ...);
+
+/* Workers: forked children for whatever may block, crash or grow without bound. */
+
+struct worker_limits {
+	usec_t time;   /* killed after this long; 0 for no limit */
+	size_t memory; /* bytes of heap beyond the parent's; 0 for no limit */
+};
+
+/*
+ * Runs `work` in a child, whose exit status is its result. The child dies with its parent, leaves no
+ * core, and is deaf to signals meant for the job. Returns its pid.
+ */
+pid_t worker_start(const char *name, struct worker_limits limits, int (*work)(void *context), void *context);
+/* Returns the wait status. */
+int worker_wait(pid_t worker);

@@ -1,0 +1,312 @@
+/*
+ * The plain records that flow from capture to store to screen, and their one JSON form.
+ *
+ * Zero is a valid, empty record, and what is unknown stays NULL, empty or not `known`. A record owns
+ * all that it points to. Each has a table of fields, from which it is freed, copied, written and read,
+ * so a new field is one line here and one row there.
+ */
+#pragma once
+
+#include <jansson.h>
+
+#include <spotter/base.h>
+
+#define INCIDENT_SCHEMA_VERSION 1
+
+struct maybe {
+	bool known;
+	int64_t value;
+};
+
+static inline struct maybe known(int64_t value)
+{
+	return (struct maybe){ .known = true, .value = value };
+}
+
+/* A JSON object of strings, in order. A value may be NULL. */
+struct pair {
+	char *name;
+	char *value;
+};
+
+struct pairs {
+	struct pair *items;
+	size_t count;
+};
+
+void pairs_add(struct pairs *pairs, const char *name, const char *value);
+const char *pairs_get(const struct pairs *pairs, const char *name);
+void pairs_clear(struct pairs *pairs);
+
+enum frame_kind {
+	FRAME_NATIVE,
+	FRAME_PYTHON,
+};
+
+struct frame {
+	enum frame_kind kind;
+	char *function;      /* whole and demangled; NULL where no symbol covers the address */
+	char *module;        /* path */
+	struct maybe offset; /* the address as the module's own file numbers it, as addr2line takes it */
+	char *file;
+	struct maybe line;
+	struct maybe address; /* in the process */
+	bool inlined;         /* into the next frame */
+};
+
+struct frames {
+	struct frame *items;
+	size_t count;
+};
+
+struct thread {
+	int64_t tid;
+	char *name;
+	struct frames frames;   /* innermost first */
+	char *cut_short;        /* why the stack ends early, if it does */
+	struct pairs registers; /* of the failing thread only */
+};
+
+struct threads {
+	struct thread *items;
+	size_t count;
+};
+
+struct process {
+	int64_t pid;
+	struct strings command;
+	struct maybe rank;
+	struct maybe parent;
+	char *executable;
+	char *directory;
+	struct pairs limits; /* soft limits, by their RLIMIT_ names in lower case */
+	/* Whether its standard output was a terminal, or Python was told not to buffer it. */
+	bool unbuffered;
+};
+
+struct signal_sender {
+	struct maybe pid;
+	struct maybe uid;
+	char *command; /* its short name */
+	bool in_job;
+};
+
+struct signal_info {
+	char *name;
+	char *code;
+	struct maybe address;
+	struct signal_sender *sender;
+};
+
+/* A file that was open (it has a descriptor) or mapped (it has a mapping's address). */
+struct data_file {
+	char *path;
+	struct maybe offset; /* the descriptor's position, or where in the file the fault was */
+	struct maybe size;
+	struct maybe record;
+	struct maybe descriptor;
+	struct maybe mapped_at;
+	struct maybe mapped_offset;
+	struct maybe mapped_size;
+	bool writing;
+	bool holds_fault; /* the fault's address lies in this mapping */
+	bool deleted;
+};
+
+struct data_files {
+	struct data_file *items;
+	size_t count;
+};
+
+struct module {
+	char *path;
+	char *build_id;
+	char *package;
+	char *version;
+	struct maybe address;
+	bool deleted; /* or replaced, since it was loaded */
+};
+
+struct modules {
+	struct module *items;
+	size_t count;
+};
+
+enum confidence {
+	CONFIDENCE_HINT,
+	CONFIDENCE_LIKELY,
+	CONFIDENCE_CERTAIN,
+};
+
+struct finding {
+	char *id;
+	enum confidence confidence;
+	char *summary;
+	struct strings evidence;
+	struct strings advice;
+};
+
+struct progress {
+	struct maybe step;
+	char *source;
+	bool exact;
+};
+
+struct consequence {
+	int64_t pid;
+	struct maybe rank;
+	char *summary; /* "exited 1, 40 ms later" */
+	struct strings command;
+	bool main; /* the process that spotter started */
+};
+
+struct scheduler {
+	char *kind;
+	char *job;
+	char *step;
+	struct maybe restart;
+};
+
+/* Another process of the same incident. */
+struct other_process {
+	struct process process;
+	struct signal_info *signal;
+	struct threads threads;
+	struct data_files files;
+};
+
+enum incident_kind {
+	INCIDENT_CRASH,
+	INCIDENT_KILLED,
+	INCIDENT_EXIT,
+	INCIDENT_HANG,
+	INCIDENT_SNAPSHOT,
+};
+
+struct incident {
+	int64_t schema_version;
+	char *id;
+	char *run;
+	int64_t attempt;
+	char *name;
+	usec_t time;
+	char *host;
+	struct scheduler *scheduler;
+	enum incident_kind kind;
+	bool fatal;
+	struct signal_info *signal;
+	struct maybe exit_status;
+	struct process process;
+	struct threads threads; /* the first is the one that failed */
+	VECTOR(struct finding) findings;
+	struct data_files files;
+	struct modules modules;
+	struct progress progress;
+	struct strings output;
+	struct pairs environment;
+	char *fingerprint;
+	struct maybe fingerprint_version;
+	char *caused_by;
+	VECTOR(struct consequence) consequences;
+	VECTOR(struct other_process) others;
+	struct strings gaps;
+	usec_t attempt_started;
+	bool attempt_running; /* recorded while the attempt went on, so `fatal` may still change */
+	int64_t revision;     /* of two copies of one record, the higher is the later */
+};
+
+enum outcome {
+	OUTCOME_RUNNING,
+	OUTCOME_SUCCEEDED,
+	OUTCOME_FAILED,
+	OUTCOME_CANCELLED,
+	OUTCOME_INTERRUPTED, /* spotter itself was killed */
+};
+
+struct attempt {
+	int64_t number;
+	usec_t started;
+	usec_t ended; /* 0 while it runs */
+	enum outcome outcome;
+	struct maybe exit_status;
+	char *signal;
+	struct maybe last_step;
+	char *incident; /* the root of its failure */
+};
+
+struct run {
+	char *id;
+	char *name;
+	char *host;
+	struct scheduler *scheduler;
+	struct strings command;
+	char *directory;
+	int64_t pid; /* spotter's */
+	char *boot_id;
+	usec_t started;
+	usec_t ended; /* 0 while it runs */
+	enum outcome outcome;
+	struct maybe exit_status;
+	char *signal;
+	VECTOR(struct attempt) attempts;
+	int64_t revision;
+};
+
+extern const char *const frame_kind_names[];
+extern const char *const confidence_names[];
+extern const char *const incident_kind_names[];
+extern const char *const outcome_names[];
+
+/* The index of `name` in one of those lists, which end with NULL, or -EINVAL. */
+int enum_from_name(const char *const *names, const char *name);
+
+struct record_type;
+
+extern const struct record_type frame_record, thread_record, process_record, signal_record, data_file_record,
+	module_record, finding_record, progress_record, consequence_record, scheduler_record,
+	other_process_record, incident_record, attempt_record, run_record;
+
+/* Frees what the record owns, and zeroes it. */
+void record_clear(const struct record_type *type, void *record);
+/* `to` must be empty. */
+void record_copy(const struct record_type *type, void *to, const void *from);
+/* Valid UTF-8, whatever bytes the strings hold. */
+json_t *record_to_json(const struct record_type *type, const void *record);
+/* Fills an empty record. Unknown keys are passed over; a value of the wrong type is -EBADMSG. */
+int record_from_json(const struct record_type *type, const json_t *json, void *record);
+/* The same two, as compact text. */
+char *record_to_text(const struct record_type *type, const void *record);
+int record_from_text(const struct record_type *type, const char *text, size_t length, void *record);
+/* Calls `visit` on every string of the record, which it may replace. The names of pairs are left out. */
+void record_visit_strings(const struct record_type *type, void *record,
+                          void (*visit)(char **text, void *context), void *context);
+
+void json_release(json_t **json);
+void incident_clear(struct incident *incident);
+void run_clear(struct run *run);
+
+/* Says what could not be read, and why. A gap is listed once. */
+PRINTF_LIKE(2, 3) void incident_add_gap(struct incident *incident, const char *format, ...);
+
+/* Signals, by name */
+
+char *signal_name(int number); /* SIGSEGV, SIGRTMIN+3 */
+int signal_from_name(const char *name);
+/* Whether a program gets this signal for its own error: SEGV, BUS, ILL, FPE, TRAP, SYS or ABRT. */
+bool signal_is_fault(int number);
+
+/* A signal as the kernel described it, with its sender as it was at that moment. */
+struct signal_event {
+	int number;
+	int code;
+	uint64_t address;
+	pid_t sender_pid; /* as spotter numbers it; 0 for the kernel, or where it is unknown */
+	uid_t sender_uid;
+	bool sender_in_job;
+	bool sent_by_itself;
+	bool described; /* false where only the number is known, as for SIGKILL */
+	char sender_name[16];
+};
+
+struct signal_info *signal_info_new(const struct signal_event *event);
+void signal_info_free(struct signal_info **info);

@@ -1,0 +1,44 @@
+/* The fields of a run. */
+#include "record.h"
+
+const char *const outcome_names[] = { "running", "succeeded", "failed", "cancelled", "interrupted", NULL };
+
+static const struct field scheduler_fields[] = {
+	FIELD(scheduler, kind, FIELD_TEXT),
+	FIELD(scheduler, job, FIELD_TEXT),
+	FIELD(scheduler, step, FIELD_TEXT),
+	FIELD(scheduler, restart, FIELD_MAYBE),
+};
+const struct record_type scheduler_record = RECORD_TYPE(scheduler, scheduler_fields);
+
+static const struct field attempt_fields[] = {
+	FIELD(attempt, number, FIELD_INTEGER),    FIELD(attempt, started, FIELD_TIME),
+	FIELD(attempt, ended, FIELD_TIME),        FIELD(attempt, outcome, FIELD_ENUM, .names = outcome_names),
+	FIELD(attempt, exit_status, FIELD_MAYBE), FIELD(attempt, signal, FIELD_TEXT),
+	FIELD(attempt, last_step, FIELD_MAYBE),   FIELD(attempt, incident, FIELD_TEXT),
+};
+const struct record_type attempt_record = RECORD_TYPE(attempt, attempt_fields);
+
+static const struct field run_fields[] = {
+	FIELD(run, id, FIELD_TEXT),
+	FIELD(run, name, FIELD_TEXT),
+	FIELD(run, host, FIELD_TEXT),
+	FIELD(run, scheduler, FIELD_POINTER, .record = &scheduler_record),
+	FIELD(run, command, FIELD_STRINGS),
+	FIELD(run, directory, FIELD_TEXT),
+	FIELD(run, pid, FIELD_INTEGER),
+	FIELD(run, boot_id, FIELD_TEXT),
+	FIELD(run, started, FIELD_TIME),
+	FIELD(run, ended, FIELD_TIME),
+	FIELD(run, outcome, FIELD_ENUM, .names = outcome_names),
+	FIELD(run, exit_status, FIELD_MAYBE),
+	FIELD(run, signal, FIELD_TEXT),
+	FIELD(run, attempts, FIELD_VECTOR, .record = &attempt_record),
+	FIELD(run, revision, FIELD_INTEGER),
+};
+const struct record_type run_record = RECORD_TYPE(run, run_fields);
+
+void run_clear(struct run *run)
+{
+	record_clear(&run_record, run);
+}

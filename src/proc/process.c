@@ -1,0 +1,99 @@
+#include <fcntl.h>
+
+#include <spotter/proc.h>
+
+#define STATUS_BYTES_MAX (1 * MIB) /* the list of groups can be long */
+#define LIST_BYTES_MAX (1 * MIB)
+
+int proc_open(pid_t pid)
+{
+	char path[32];
+	snprintf(path, sizeof(path), "/proc/%d", pid);
+	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
+}
+
+/* `key` starts with a newline, which the kernel escapes in a process's name. */
+static const char *status_value(const char *status, const char *key)
+{
+	const char *line = strstr(status, key);
+	return line ? line + strlen(key) : "";
+}
+
+static uint64_t status_number(const char *status, const char *key, int base)
+{
+	return strtoull(status_value(status, key), NULL, base);
+}
+
+static pid_t innermost_pid(const char *status, pid_t fallback)
+{
+	const char *list = status_value(status, "\nNSpid:");
+	const char *last = memrchr(list, '\t', strcspn(list, "\n"));
+	return last ? (pid_t)strtol(last, NULL, 10) : fallback;
+}
+
+int proc_read_status(pid_t tid, struct proc_status *ret)
+{
+	AUTO(free_string) char *text = NULL;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/status", tid);
+	int r = read_file_at(AT_FDCWD, path, STATUS_BYTES_MAX, &text, NULL);
+	if (r < 0)
+		return r;
+	const char *name = text_after_prefix(text, "Name:\t");
+	if (!name)
+		return -EBADMSG;
+
+	*ret = (struct proc_status){
+		.state = *status_value(text, "\nState:\t"),
+		.process = (pid_t)status_number(text, "\nTgid:", 10),
+		.parent = (pid_t)status_number(text, "\nPPid:", 10),
+		.tracer = (pid_t)status_number(text, "\nTracerPid:", 10),
+		.inner_pid = innermost_pid(text, tid),
+		.uid = (uid_t)status_number(text, "\nUid:", 10),
+		.threads = (int)status_number(text, "\nThreads:", 10),
+		.pending = status_number(text, "\nSigPnd:", 16) | status_number(text, "\nShdPnd:", 16),
+		.blocked = status_number(text, "\nSigBlk:", 16),
+		.ignored = status_number(text, "\nSigIgn:", 16),
+		.caught = status_number(text, "\nSigCgt:", 16),
+	};
+	memcpy(ret->name, name, MIN(strcspn(name, "\n"), sizeof(ret->name) - 1));
+	return 0;
+}
+
+static int read_list(int proc_dir, const char *file, struct strings *ret)
+{
+	AUTO(free_string) char *text = NULL;
+	size_t length = 0;
+	int r = read_file_at(proc_dir, file, LIST_BYTES_MAX, &text, &length);
+	if (r < 0)
+		return r;
+
+	/* A program that sets its own title pads it with NULs. */
+	while (length > 1 && text[length - 1] == '\0' && text[length - 2] == '\0')
+		length--;
+	for (size_t at = 0; at < length; at += strlen(text + at) + 1)
+		strings_add(ret, text + at);
+	return 0;
+}
+
+int proc_read_command(int proc_dir, struct strings *ret)
+{
+	return read_list(proc_dir, "cmdline", ret);
+}
+
+int proc_read_environment(int proc_dir, struct strings *ret)
+{
+	return read_list(proc_dir, "environ", ret);
+}
+
+const char *environment_get(const struct strings *environment, const char *name)
+{
+	FOREACH(entry, environment) {
+		const char *rest = text_after_prefix(*entry, name);
+		if (rest && rest[0] == '=')
+			return rest + 1;
+	}
+	return NULL;
+}
