@@ -80,8 +80,8 @@ __attribute__((returns_nonnull)) void *vector_grow(void *items, size_t count, si
 	})
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a name being declared. */
-#define FOREACH(item, vector)                                        \
-	for (__typeof__(&(vector)->items[0]) item = (vector)->items; \
+#define FOREACH(item, vector)                                      \
+	for (__typeof__(*(vector)->items) *item = (vector)->items; \
 	     item && item < (vector)->items + (vector)->count; item++)
 #define FOREACH_ARRAY(item, array) \
 	for (__typeof__(&(array)[0]) item = (array); item < (array) + COUNT(array); item++)
