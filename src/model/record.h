@@ -49,7 +49,7 @@ struct __attribute__((may_alias)) any_vector {
 		.size = sizeof(struct owner), .fields = (table), .count = COUNT(table) \
 	}
 
-#define FOREACH_FIELD(field, type) \
-	for (const struct field *field = (type)->fields; (field) < (type)->fields + (type)->count; (field)++)
+#define FOREACH_FIELD(row, type) \
+	for (const struct field *row = (type)->fields; (row) < (type)->fields + (type)->count; (row)++)
 
 void *any_vector_push(struct any_vector *vector, size_t item_size);
