@@ -1,0 +1,19 @@
+/*
+ * Takes tokens, keys and passwords out of a record before it is stored or printed. Secrets are learnt
+ * from the record's commands and environment, and from spotter's own environment, so call it in a worker.
+ */
+#pragma once
+
+#include <spotter/model.h>
+
+#define REDACTED "[redacted]"
+
+/*
+ * `incident->environment` is the process's whole, raw environment. Values stay only for the variables
+ * that bear on a failure; the rest become names with NULL.
+ */
+void incident_redact(struct incident *incident);
+void run_redact(struct run *run);
+
+/* Whether a variable, flag or key of this name holds a secret: HF_TOKEN and apiKey, but not max_tokens. */
+bool redact_is_secret_name(const char *name);
