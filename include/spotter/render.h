@@ -1,0 +1,24 @@
+/* Incidents as text for people. Whatever came from the job is made inert on the way. */
+#pragma once
+
+#include <spotter/model.h>
+
+#define RENDER_MAX_LINES 40
+
+struct render_options {
+	bool colour;
+	size_t width;          /* columns; 0 for the width of a file or pipe */
+	bool full;             /* hide nothing, however many lines it takes */
+	bool output_just_seen; /* the report follows the job's own output, so it need not repeat it */
+	bool not_stored;       /* so there is nothing more for `spotter show` to show */
+	const char *state_dir; /* as the user named it, for the `spotter show` hint; NULL if they did not */
+};
+
+/* Colour and width to suit the descriptor. */
+struct render_options render_options_for(int fd);
+
+/* The report: at most RENDER_MAX_LINES lines, none wider than `width`, unless it is `full`. */
+void render_incident(FILE *out, const struct incident *incident, const struct render_options *options);
+
+/* One inert line, such as "Segmentation fault in rle_decode (librle.so)". */
+char *render_summary(const struct incident *incident);

@@ -1,0 +1,64 @@
+/*
+ * The history: one SQLite file for each host, and a spool of small files for what SQLite has not yet
+ * taken. Every call may block for a bounded time, so a supervisor makes them from a worker.
+ */
+#pragma once
+
+#include <spotter/model.h>
+
+/* The absolute state folder: `named` (which may be NULL), else from the variables, else in the home. */
+int store_directory(const char *named, char **ret);
+
+/* Writing */
+
+enum {
+	STORE_SAVED = 0,
+	STORE_SPOOLED = 1, /* safe, and seen by queries, but SQLite refused it */
+};
+
+/*
+ * Saves the records in one transaction, with whatever was left in the spool. `run` may be NULL. A record
+ * replaces one of the same id, unless that has a higher revision. Returns STORE_SAVED, STORE_SPOOLED, or
+ * a negative errno if something was lost. With the last two, `ret_error` gets a clause that names the
+ * file and the cause, such as "cannot write /x/node7.db: database is locked".
+ */
+int store_save(const char *directory, const struct run *run, const struct incident *const *incidents,
+               size_t count, char **ret_error);
+
+/* Reading. A record counts once, at its highest revision, however many files hold it. */
+
+struct store;
+
+/* Zero selects every root incident. */
+struct store_filter {
+	struct maybe since; /* wall time, inclusive */
+	struct maybe until; /* wall time, exclusive */
+	struct maybe kind;  /* an incident_kind */
+	const char *id;     /* a prefix */
+	const char *run;    /* a prefix */
+	const char *name;
+	const char *host;
+	const char *cause; /* the id of a finding */
+	bool all;          /* also those that another incident caused */
+	struct maybe limit;
+};
+
+enum store_detail {
+	STORE_SUMMARY, /* the failing thread's innermost frames; no modules, files, output or environment */
+	STORE_WHOLE,
+};
+
+/* Opens the folder that store_directory() gives, and the services' too if none is named. */
+int store_open(const char *named, struct store **ret);
+void store_close(struct store **store);
+const char *store_path(const struct store *store);
+/* A sentence for each file that could not be read so far. Such a file never hides the others. */
+const struct strings *store_problems(const struct store *store);
+
+/* Visits what the filter selects, newest first. The record lasts only for the call. Returns how many. */
+size_t store_each_incident(struct store *store, const struct store_filter *filter, enum store_detail detail,
+                           void (*visit)(const struct incident *incident, void *context), void *context);
+
+/* Fills an empty record, or gives -ENOENT. A run whose supervisor is gone reads as interrupted. */
+int store_load_incident(struct store *store, const char *id, struct incident *ret);
+int store_load_run(struct store *store, const char *id, struct run *ret);

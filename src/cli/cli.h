@@ -1,0 +1,20 @@
+/* What the verbs share. */
+#pragma once
+
+#include <spotter/base.h>
+
+#define EXIT_USAGE 2
+
+/*
+ * A verb gets its own name as argv[0], and returns the exit status. A --state-dir that came before the
+ * verb has been moved behind it.
+ */
+int verb_run(int argc, char **argv);
+int verb_list(int argc, char **argv);
+int verb_show(int argc, char **argv);
+
+/* Says what is wrong and where the help is. `verb` may be NULL. Returns EXIT_USAGE. */
+PRINTF_LIKE(2, 3) int usage_error(const char *verb, const char *format, ...);
+
+/* The same for the '?' or ':' that getopt_long() just returned, when its options begin with ':'. */
+int usage_error_from_getopt(const char *verb, int result, char **argv);
