@@ -1,0 +1,24 @@
+"""Fixtures for the system and framework tests. `harness/__init__.py` says how to use them."""
+
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Box, Stage  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def stage():
+    with Stage() as made:
+        yield made
+
+
+@pytest.fixture
+def box(stage, request):
+    as_root = request.node.get_closest_marker("root") is not None
+    if as_root and os.geteuid() != 0:
+        pytest.skip("needs root: run the tests with sudo")
+    with Box(stage, as_root=as_root) as made:
+        yield made
