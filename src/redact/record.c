@@ -1,0 +1,151 @@
+/* Where a record's secrets are learnt, and the parts that need more than one string to be understood. */
+#include "secrets.h"
+
+#define BASE64 "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="
+/* A key's lines have 64 characters or more, but for the last. */
+#define KEY_LINE_LENGTH_MIN 60
+
+static void learn_variable(struct secrets *secrets, const char *name, const char *value)
+{
+	if (redact_is_secret_name(name)) {
+		secrets_learn_value(secrets, value, strlen(value));
+		for (const char *line = value; strchr(value, '\n') && *line; line += strspn(line, "\r\n")) {
+			size_t length = strcspn(line, "\r\n");
+			if (line[0] != '-')
+				secrets_learn_value(secrets, line, length);
+			line += length;
+		}
+	}
+	secrets_learn_from_text(secrets, value);
+}
+
+/* NAME=VALUE, whose value runs to the end, spaces and all. */
+static void learn_assignment(struct secrets *secrets, const char *word)
+{
+	size_t length = strcspn(word, "= ");
+
+	if (word[length] == '=') {
+		AUTO(free_string) char *name = text_copy_n(word, length);
+		learn_variable(secrets, name, word + length + 1);
+	}
+}
+
+static struct secrets *secrets_of_own_environment(void)
+{
+	struct secrets *secrets = secrets_new();
+
+	for (char **entry = environ; entry && *entry; entry++)
+		learn_assignment(secrets, *entry);
+	return secrets;
+}
+
+static bool is_secret_flag(const char *word)
+{
+	return word[0] == '-' && !strpbrk(word, "= ") && redact_is_secret_name(word);
+}
+
+/* A flag's value is a word of its own, which nothing in that word gives away. */
+static void redact_command(struct secrets *secrets, struct strings *command)
+{
+	AUTO(free_string) char *line = strings_join(command, " ");
+
+	secrets_learn_from_text(secrets, line);
+	for (size_t i = 0; i < command->count; i++) {
+		const char *word = command->items[i];
+
+		learn_assignment(secrets, word);
+		if (i > 0 && is_secret_flag(command->items[i - 1]) && !text_after_prefix(word, "--") &&
+		    value_may_be_secret(word, strlen(word)) && !value_is_path(word)) {
+			secrets_learn_value(secrets, word, strlen(word));
+			text_replace(&command->items[i], text_copy(REDACTED));
+		}
+	}
+}
+
+static void redact_environment(struct secrets *secrets, struct pairs *environment)
+{
+	FOREACH(variable, environment) {
+		if (!variable->value)
+			continue;
+		learn_variable(secrets, variable->name, variable->value);
+		if (redact_is_secret_name(variable->name) || !variable_bears_on_failure(variable->name))
+			text_replace(&variable->value, NULL);
+	}
+}
+
+static bool is_key_marker(const char *line, const char *marker)
+{
+	const char *at = strstr(line, marker);
+	return at && strstr(at, "PRIVATE KEY");
+}
+
+/* The base64 that ends a line, which may have a logger's prefix. */
+static const char *key_text(const char *line)
+{
+	const char *start = line + strlen(line);
+
+	while (start > line && strchr(BASE64, start[-1]))
+		start--;
+	return start;
+}
+
+static void redact_key_line(char **line)
+{
+	const char *key = key_text(*line);
+
+	if (*key)
+		text_replace(line, text_format("%.*s%s", (int)(key - *line), *line, REDACTED));
+}
+
+/* The tail may begin or end within a key, so either marker is enough. */
+static void redact_private_keys(struct strings *output)
+{
+	bool in_key = false;
+
+	for (size_t i = 0; i < output->count; i++) {
+		const char *line = output->items[i];
+
+		if (is_key_marker(line, "-----END ")) {
+			for (size_t back = 1; !in_key && !strstr(line, "-----BEGIN ") && back <= i; back++)
+				if (back == 1 ||
+				    strlen(key_text(output->items[i - back])) >= KEY_LINE_LENGTH_MIN)
+					redact_key_line(&output->items[i - back]);
+			in_key = false;
+		} else if (is_key_marker(line, "-----BEGIN ")) {
+			in_key = true;
+		} else if (in_key &&
+		           (strlen(key_text(line)) >= KEY_LINE_LENGTH_MIN || key_text(line) == line ||
+		            (i + 1 < output->count && is_key_marker(output->items[i + 1], "-----END ")))) {
+			redact_key_line(&output->items[i]);
+		}
+	}
+}
+
+static void visit_text(char **text, void *secrets)
+{
+	secrets_remove(secrets, text);
+}
+
+void incident_redact(struct incident *incident)
+{
+	AUTO(secrets_free) struct secrets *secrets = secrets_of_own_environment();
+
+	redact_environment(secrets, &incident->environment);
+	redact_command(secrets, &incident->process.command);
+	FOREACH(other, &incident->others)
+		redact_command(secrets, &other->process.command);
+	FOREACH(consequence, &incident->consequences)
+		redact_command(secrets, &consequence->command);
+	redact_private_keys(&incident->output);
+	FOREACH(line, &incident->output)
+		secrets_learn_from_text(secrets, *line);
+	record_visit_strings(&incident_record, incident, visit_text, secrets);
+}
+
+void run_redact(struct run *run)
+{
+	AUTO(secrets_free) struct secrets *secrets = secrets_of_own_environment();
+
+	redact_command(secrets, &run->command);
+	record_visit_strings(&run_record, run, visit_text, secrets);
+}
