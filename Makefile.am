@@ -32,8 +32,10 @@ include src/policy/files.am
 include src/store/files.am
 include src/service/files.am
 include src/render/files.am
+include src/options/files.am
 include src/job/files.am
 include src/cli/files.am
+include src/cli/run.am
 include man/files.am
 include systemd/files.am
 include tests/files.am

@@ -23,3 +23,20 @@ struct job_options {
 	enum leftovers leftovers;
 	bool no_relay;
 };
+
+#define JOB_OPTIONS_HELP_ASKED 1
+
+/*
+ * Fills empty options from the words after the verb, and from the job file if they name one. The state
+ * folder is left as it was named, or NULL. Returns 0, JOB_OPTIONS_HELP_ASKED, or an error with its message.
+ */
+int job_options_parse(const struct strings *words, struct job_options *options, char **ret_error);
+void job_options_clear(struct job_options *options);
+/* The options' part of --help. */
+void job_options_describe(FILE *out);
+
+/* The script or module that a command runs, seen through interpreters and launchers. Never NULL. */
+char *job_name_from_command(const struct strings *command);
+
+/* Appends the words of `text` by the shell's quoting rules, with no expansion. An open quote is -EINVAL. */
+int words_split(const char *text, struct strings *words);

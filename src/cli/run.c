@@ -1,0 +1,94 @@
+/* spotter run: reads the options, and hands the job to the supervisor. */
+#include <spotter/job.h>
+#include <spotter/progress.h>
+#include <spotter/render.h>
+#include <spotter/service.h>
+#include <spotter/store.h>
+
+#include "cli.h"
+
+static int print_help(void)
+{
+	fputs("Usage: spotter run [OPTIONS] [--] COMMAND...\n"
+	      "       spotter run [OPTIONS] --job FILE\n"
+	      "\n"
+	      "Runs a job as it would run alone. If it fails, says where and why, and keeps\n"
+	      "the incident for 'spotter show'.\n"
+	      "\n"
+	      "Options, which end at the first word that is not one:\n",
+	      stdout);
+	job_options_describe(stdout);
+	fputs("\n"
+	      "Durations read 500ms, 30s, 10min or 2h. The exit status is the job's, or 125 if\n"
+	      "spotter cannot start, 126 if the command cannot be run, 127 if it is not found.\n"
+	      "See spotter(1), and spotter-job(5) for job files.\n",
+	      stdout);
+	return EXIT_SUCCESS;
+}
+
+static void report_incident(const struct incident *incident, bool stored, const struct job_options *options)
+{
+	struct render_options style = render_options_for(STDERR_FILENO);
+	AUTO(free_string) char *text = NULL;
+	size_t length = 0;
+
+	style.output_just_seen = true;
+	style.not_stored = !stored;
+	style.state_dir = options->state_directory_named ? options->state_directory : NULL;
+
+	/* One write, so that the output of what is left of the job cannot land in the middle. */
+	FILE *out = open_memstream(&text, &length);
+	render_incident(out ? out : stderr, incident, &style);
+	if (out && fclose(out) == 0)
+		write_all(STDERR_FILENO, text, length);
+}
+
+static int check_step_pattern(const char *pattern, char **ret_error)
+{
+	AUTO(step_reader_free) struct step_reader *reader = NULL;
+	AUTO(free_string) char *reason = NULL;
+	int result = pattern ? step_reader_new(pattern, &reader, &reason) : 0;
+
+	if (result < 0)
+		*ret_error = text_format("bad --step-pattern '%s': %s", pattern, reason);
+	return result;
+}
+
+/* With no folder the job still runs, and its report says that it was not stored. */
+static void locate_state_directory(struct job_options *options)
+{
+	char *absolute = NULL;
+
+	if (store_directory(options->state_directory, &absolute) < 0)
+		absolute = NULL;
+	text_replace(&options->state_directory, absolute);
+}
+
+static void warn_of_remote_job(const struct strings *command)
+{
+	const char *launcher = remote_launcher_name(command);
+
+	if (launcher)
+		say("%s starts the job out of spotter's sight; put spotter inside it: %s ... spotter run "
+		    "COMMAND",
+		    launcher, launcher);
+}
+
+int verb_run(int argc, char **argv)
+{
+	const struct strings words = { argv + 1, (size_t)argc - 1 };
+	AUTO(job_options_clear) struct job_options options = { 0 };
+	AUTO(free_string) char *error = NULL;
+
+	int result = job_options_parse(&words, &options, &error);
+	if (result == JOB_OPTIONS_HELP_ASKED)
+		return print_help();
+	if (result < 0 || check_step_pattern(options.step_pattern, &error) < 0) {
+		/* Not EXIT_USAGE, which a script could not tell from the job's own 2. */
+		usage_error("run", "%s", error);
+		return EXIT_CANNOT_START;
+	}
+	locate_state_directory(&options);
+	warn_of_remote_job(&options.command);
+	job_run(&options, report_incident);
+}

@@ -1,0 +1,132 @@
+/* Not getopt_long(): it takes any abbreviation, which the next new option would break. */
+#include "options.h"
+
+struct setting {
+	const struct job_option *option;
+	const char *value;
+};
+
+struct command_line {
+	VECTOR(struct setting) settings;
+	struct strings command; /* borrowed */
+	const char *job_file;
+	bool help;
+};
+
+static void command_line_clear(struct command_line *line)
+{
+	free(line->settings.items);
+}
+
+static const struct job_option *find_spelt(const char *word, char **ret_error)
+{
+	const char *long_name = text_equal(word, "-h") ? "help" : text_after_prefix(word, "--");
+	const char *start = long_name ? long_name : word + 1;
+	AUTO(free_string) char *name = text_copy_n(start, strcspn(start, "="));
+	const struct job_option *option = option_find(name, ON_COMMAND_LINE);
+
+	if (long_name && option)
+		return option;
+	if (long_name)
+		*ret_error = option_unknown_message(name, ON_COMMAND_LINE);
+	else if (option)
+		*ret_error = text_format("unknown option '-%s'; did you mean '--%s'?", name, name);
+	else
+		*ret_error = text_format("unknown option '-%s'", name);
+	return NULL;
+}
+
+/* Takes the option at `*next`, with its value. */
+static int scan_option(const struct strings *words, size_t *next, struct command_line *line, char **ret_error)
+{
+	const char *word = words->items[(*next)++];
+	const struct job_option *option = find_spelt(word, ret_error);
+	const char *value = "yes";
+
+	if (!option)
+		return -EINVAL;
+	if (strchr(word, '='))
+		value = strchr(word, '=') + 1;
+	else if (option->placeholder)
+		value = *next < words->count && !text_after_prefix(words->items[*next], "--")
+		                ? words->items[(*next)++]
+		                : "";
+	if (*value == '\0') {
+		*ret_error = text_format("--%s needs %s", option->name,
+		                         option->type ? option->type->expected : "a value");
+		return -EINVAL;
+	}
+
+	if (option->type)
+		*PUSH(&line->settings) = (struct setting){ option, value };
+	else if (text_equal(option->name, "job"))
+		line->job_file = value;
+	else
+		line->help = true;
+	return 0;
+}
+
+static int scan(const struct strings *words, struct command_line *line, char **ret_error)
+{
+	size_t next = 0;
+
+	while (next < words->count && words->items[next][0] == '-' && !line->help) {
+		if (text_equal(words->items[next], "--")) {
+			next++;
+			break;
+		}
+		int result = scan_option(words, &next, line, ret_error);
+		if (result < 0)
+			return result;
+	}
+	if (next < words->count)
+		line->command = (struct strings){ words->items + next, words->count - next };
+	return 0;
+}
+
+static int apply(const struct command_line *line, struct job_options *options, char **ret_error)
+{
+	int result = line->job_file ? job_file_read(line->job_file, options, ret_error) : 0;
+
+	for (size_t i = 0; result == 0 && i < line->settings.count; i++)
+		result = option_set(line->settings.items[i].option, ON_COMMAND_LINE,
+		                    line->settings.items[i].value, options, ret_error);
+	if (result < 0)
+		return result;
+
+	if (line->command.count > 0) {
+		strings_clear(&options->command);
+		strings_add_all(&options->command, &line->command);
+	}
+	if (options->command.count == 0) {
+		*ret_error =
+			line->job_file
+				? text_format(
+					  "%s: no command: add a line such as 'command = python train.py'",
+					  line->job_file)
+				: text_copy("no command to run, as in 'spotter run python train.py'");
+		return -EINVAL;
+	}
+	return 0;
+}
+
+int job_options_parse(const struct strings *words, struct job_options *options, char **ret_error)
+{
+	AUTO(command_line_clear) struct command_line line = { 0 };
+
+	options_set_defaults(options);
+	int result = scan(words, &line, ret_error);
+	if (result < 0)
+		return result;
+	if (line.help)
+		return JOB_OPTIONS_HELP_ASKED;
+	result = apply(&line, options, ret_error);
+	if (result < 0)
+		return result;
+
+	if (!options->name)
+		options->name =
+			line.job_file ? path_stem(line.job_file) : job_name_from_command(&options->command);
+	options->state_directory_named = options->state_directory != NULL;
+	return 0;
+}

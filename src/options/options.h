@@ -1,0 +1,41 @@
+/* The one table of options, which serves the command line, job files and --help. */
+#pragma once
+
+#include <spotter/job_options.h>
+
+enum option_place {
+	ON_COMMAND_LINE = 1,
+	IN_JOB_FILE = 2,
+	ANYWHERE = ON_COMMAND_LINE | IN_JOB_FILE,
+};
+
+struct value_type {
+	int (*parse)(const char *text, void *field);
+	const char *expected; /* completes "--grace needs ..." */
+	bool repeatable;
+	bool is_words; /* so its quotes are its own */
+};
+
+struct job_option {
+	const char *name;
+	const char *placeholder; /* NULL for a switch */
+	enum option_place place;
+	const struct value_type *type; /* NULL for those that steer the parsing itself */
+	size_t offset;                 /* in struct job_options */
+	const char *initial;
+	const char *help;
+};
+
+void options_set_defaults(struct job_options *options);
+const struct job_option *option_find(const char *name, enum option_place place);
+/* Says that there is no such option here, and which one may have been meant. */
+char *option_unknown_message(const char *name, enum option_place place);
+int option_set(const struct job_option *option, enum option_place place, const char *value,
+               struct job_options *options, char **ret_error);
+
+int job_file_read(const char *path, struct job_options *options, char **ret_error);
+
+/* Whether `text` is NAME=VALUE, with a name that a shell would take. */
+bool is_assignment(const char *text);
+/* The file's name without its folder and extension. */
+char *path_stem(const char *path);

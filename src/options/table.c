@@ -1,0 +1,234 @@
+#include <ctype.h>
+
+#include "options.h"
+
+#define SUGGESTED_NAME_LENGTH_MAX 32
+#define HELP_COLUMN 30
+
+static int parse_text(const char *text, void *field)
+{
+	if (*text == '\0')
+		return -EINVAL;
+	text_replace(field, text_copy(text));
+	return 0;
+}
+
+static int parse_count(const char *text, void *field)
+{
+	return text[0] == '-' ? -EINVAL : parse_integer(text, field);
+}
+
+static int parse_duration(const char *text, void *field)
+{
+	return duration_parse(text, field);
+}
+
+static int index_of_choice(const char *text, const char *const *choices, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (strcasecmp(text, choices[i]) == 0)
+			return (int)i;
+	return -EINVAL;
+}
+
+static int parse_switch(const char *text, void *field)
+{
+	static const char *const off_and_on[] = { "no", "yes", "false", "true", "off", "on", "0", "1" };
+	int index = index_of_choice(text, off_and_on, COUNT(off_and_on));
+
+	if (index >= 0)
+		*(bool *)field = index % 2 == 1;
+	return MIN(index, 0);
+}
+
+static int parse_leftovers(const char *text, void *field)
+{
+	static const char *const names[] = {
+		[LEFTOVERS_AUTO] = "auto", [LEFTOVERS_KILL] = "kill", [LEFTOVERS_KEEP] = "keep"
+	};
+	int index = index_of_choice(text, names, COUNT(names));
+
+	if (index >= 0)
+		*(enum leftovers *)field = (enum leftovers)index;
+	return MIN(index, 0);
+}
+
+static int parse_words(const char *text, void *field)
+{
+	struct strings *words = field;
+
+	strings_clear(words);
+	return words_split(text, words) < 0 || words->count == 0 ? -EINVAL : 0;
+}
+
+/* One variable, whose value may have spaces; or several, quoted as systemd's Environment= takes them. */
+static int parse_assignments(const char *text, void *field)
+{
+	AUTO(strings_clear) struct strings words = { 0 };
+	bool quoted = strpbrk(text, "\"'") != NULL;
+	bool all_assignments = words_split(text, &words) == 0 && words.count > 0;
+	const char *value = strchr(text, '=');
+
+	FOREACH(word, &words)
+		all_assignments = all_assignments && is_assignment(*word);
+	/* Quotes inside a value, as in JSON, are part of it. */
+	if (all_assignments && (quoted ? strchr("\"'", text[0]) || strchr("\"'", value[1]) : words.count > 1))
+		strings_add_all(field, &words);
+	else if (is_assignment(text))
+		strings_add(field, text);
+	else
+		return -EINVAL;
+	return 0;
+}
+
+static const struct value_type text_type = { .parse = parse_text, .expected = "a value" };
+static const struct value_type count_type = { .parse = parse_count, .expected = "a whole number, 0 or more" };
+static const struct value_type duration_type = { .parse = parse_duration,
+	                                         .expected = "a duration such as 500ms, 30s, 10min or 2h" };
+static const struct value_type switch_type = { .parse = parse_switch, .expected = "yes or no" };
+static const struct value_type leftovers_type = { .parse = parse_leftovers,
+	                                          .expected = "auto, kill or keep" };
+static const struct value_type words_type = { .parse = parse_words,
+	                                      .expected = "a command, with every quote closed",
+	                                      .is_words = true };
+static const struct value_type assignments_type = {
+	.parse = parse_assignments, .expected = "KEY=VALUE", .repeatable = true, .is_words = true
+};
+
+#define FIELD(type, member) &type##_type, offsetof(struct job_options, member)
+
+static const struct job_option table[] = {
+	{ "name", "NAME", ANYWHERE, FIELD(text, name), NULL, "name in the history (default: the script's)" },
+	{ "state-dir", "DIR", ANYWHERE, FIELD(text, state_directory), NULL, "where the history is kept" },
+	{ "restarts", "N", ANYWHERE, FIELD(count, restarts), "0", "restart a failed job up to N times" },
+	{ "strict", NULL, ANYWHERE, FIELD(switch, strict), NULL, "a crash of any process fails the job" },
+	{ "grace", "DURATION", ANYWHERE, FIELD(duration, grace), "30s", "time from SIGTERM to SIGKILL" },
+	{ "step-pattern", "REGEX", ANYWHERE, FIELD(text, step_pattern), NULL,
+	  "its first group is the step in the job's output" },
+	{ "leftovers", "auto|kill|keep", ANYWHERE, FIELD(leftovers, leftovers), "auto",
+	  "what outlives the command" },
+	{ "no-relay", NULL, ANYWHERE, FIELD(switch, no_relay), NULL,
+	  "let the job write straight to the terminal" },
+	{ "job", "FILE", ON_COMMAND_LINE, NULL, 0, NULL, "read the command and options from a job file" },
+	{ "help", NULL, ON_COMMAND_LINE, NULL, 0, NULL, "show this help" },
+	{ "command", "WORDS", IN_JOB_FILE, FIELD(words, command), NULL, NULL },
+	{ "directory", "DIR", IN_JOB_FILE, FIELD(text, directory), NULL, NULL },
+	{ "environment", "KEY=VALUE", IN_JOB_FILE, FIELD(assignments, environment), NULL, NULL },
+};
+
+void options_set_defaults(struct job_options *options)
+{
+	FOREACH_ARRAY(option, table)
+		if (option->initial)
+			option->type->parse(option->initial, (char *)options + option->offset);
+}
+
+void job_options_clear(struct job_options *options)
+{
+	FOREACH_ARRAY(option, table) {
+		void *field = (char *)options + option->offset;
+
+		if (option->type == &text_type)
+			free_string(field);
+		else if (option->type && option->type->is_words)
+			strings_clear(field);
+	}
+	*options = (struct job_options){ 0 };
+}
+
+void job_options_describe(FILE *out)
+{
+	FOREACH_ARRAY(option, table) {
+		if (!(option->place & ON_COMMAND_LINE))
+			continue;
+
+		AUTO(free_string)
+		char *form = text_format("  --%s %s", option->name,
+		                         option->placeholder ? option->placeholder : "");
+		fprintf(out, "%-*s%s", HELP_COLUMN, form, option->help);
+		if (option->initial)
+			fprintf(out, " (default: %s)", option->initial);
+		fputc('\n', out);
+	}
+}
+
+const struct job_option *option_find(const char *name, enum option_place place)
+{
+	FOREACH_ARRAY(option, table)
+		if ((option->place & place) && text_equal(option->name, name))
+			return option;
+	return NULL;
+}
+
+/* Levenshtein's. `known` is a name in the table. */
+static size_t edit_distance(const char *typed, const char *known)
+{
+	size_t row[SUGGESTED_NAME_LENGTH_MAX + 1];
+	size_t length = strnlen(known, SUGGESTED_NAME_LENGTH_MAX);
+
+	for (size_t j = 0; j <= length; j++)
+		row[j] = j;
+	for (; *typed; typed++) {
+		size_t diagonal = row[0]++;
+		for (size_t j = 1; j <= length; j++) {
+			size_t replaced = diagonal + (tolower((unsigned char)*typed) != known[j - 1]);
+			diagonal = row[j];
+			row[j] = MIN(replaced, MIN(row[j], row[j - 1]) + 1);
+		}
+	}
+	return row[length];
+}
+
+static const char *nearest_name(const char *name, enum option_place place)
+{
+	const char *nearest = NULL;
+	size_t least = MAX(strlen(name) / 3, 2) + 1;
+
+	FOREACH_ARRAY(option, table) {
+		bool overlaps =
+			strlen(name) > 2 && (strstr(option->name, name) || strstr(name, option->name));
+		size_t distance = overlaps ? 2 : edit_distance(name, option->name);
+
+		if ((option->place & place) && distance < least && distance < strlen(name)) {
+			least = distance;
+			nearest = option->name;
+		}
+	}
+	return nearest;
+}
+
+static const char *dashes(enum option_place place)
+{
+	return place == ON_COMMAND_LINE ? "--" : "";
+}
+
+char *option_unknown_message(const char *name, enum option_place place)
+{
+	const char *noun = place == ON_COMMAND_LINE ? "option" : "key";
+	const char *nearest = nearest_name(name, place);
+
+	if (option_find(name, ANYWHERE))
+		return text_format("'%s%s' works only %s", dashes(place), name,
+		                   place == ON_COMMAND_LINE ? "as a key in a job file"
+		                                            : "on the command line");
+	if (!nearest)
+		return text_format("unknown %s '%s%s'", noun, dashes(place), name);
+	return text_format("unknown %s '%s%s'; did you mean '%s%s'?", noun, dashes(place), name,
+	                   dashes(place), nearest);
+}
+
+int option_set(const struct job_option *option, enum option_place place, const char *value,
+               struct job_options *options, char **ret_error)
+{
+	if (option->type->parse(value, (char *)options + option->offset) == 0)
+		return 0;
+
+	/* A command or a variable may hold a secret, and this message may go to the journal. */
+	if (*value == '\0' || option->type->is_words)
+		*ret_error =
+			text_format("%s%s needs %s", dashes(place), option->name, option->type->expected);
+	else
+		*ret_error = text_format("%s%s needs %s, not '%s'", dashes(place), option->name,
+		                         option->type->expected, value);
+	return -EINVAL;
+}
