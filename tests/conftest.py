@@ -22,3 +22,9 @@ def box(stage, request):
         pytest.skip("needs root: run the tests with sudo")
     with Box(stage, as_root=as_root) as made:
         yield made
+
+
+@pytest.fixture(params=["bare", "supervised"])
+def prefix(box, request):
+    """Runs a test twice. The run without spotter shows that what the test expects is the norm."""
+    return box.prefix() if request.param == "supervised" else []

@@ -1,8 +1,9 @@
 """Waits end on a condition. The timeout only turns a hang into a failure."""
 
+import os
 import time
 
-TIMEOUT = 60
+TIMEOUT = int(os.environ.get("SPOTTER_TEST_TIMEOUT", 60))
 POLL_INTERVAL = 0.01
 
 
