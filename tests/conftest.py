@@ -1,5 +1,7 @@
 """Fixtures for the system and framework tests. `harness/__init__.py` says how to use them."""
 
+import contextlib
+import functools
 import os
 
 import pytest
@@ -7,6 +9,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Box, Stage  # noqa: E402
+from harness.scenario import run_scenario  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -24,7 +27,18 @@ def box(stage, request):
         yield made
 
 
-@pytest.fixture(params=["bare", "supervised"])
+@pytest.fixture(params=[pytest.param("bare", marks=pytest.mark.bare), "supervised"])
 def prefix(box, request):
     """Runs a test twice. The run without spotter shows that what the test expects is the norm."""
     return box.prefix() if request.param == "supervised" else []
+
+
+@pytest.fixture(scope="session")
+def scenario(stage):
+    """scenario(NAME, VARIABLE=VALUE...) runs that job under spotter once, however many tests look at it."""
+    with contextlib.ExitStack() as boxes:
+        @functools.cache
+        def run(name, **variables):
+            return run_scenario(boxes.enter_context(Box(stage)), name, variables)
+
+        yield run

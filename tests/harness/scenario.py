@@ -1,0 +1,61 @@
+"""The jobs of tests/scenarios, on the frameworks that scripts/install-frameworks provides."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from .box import Box
+from .process import Result
+from .stage import PYTHON
+
+ENVIRONMENTS = Path(os.environ.get("SPOTTER_ENVS", "/var/tmp/spotter-envs"))
+SCENARIO_TIMEOUT = 300
+
+# The variable that a job reads, and where under ENVIRONMENTS it points unless it is already set.
+FRAMEWORKS = {
+    "CAFFE_PREFIX": "caffe",
+    "PYTHON27": "py2.7/bin/python",
+    "TF_PYTHON": "tf/bin/python",
+    "TORCH_PYTHON": "torch/bin/python",
+}
+NEEDS = {
+    "abi_mismatch": ["PYTHON27"],
+    "caffe_lmdb": ["CAFFE_PREFIX"],
+    "missing_path": [],
+    "mpi_tfrecord": ["TF_PYTHON", "mpirun"],
+    "tf_worker_thread": ["TF_PYTHON"],
+    "torch_memmap_sigbus": ["TORCH_PYTHON"],
+    "torch_resume": ["TORCH_PYTHON"],
+    "torch_worker_segv": ["TORCH_PYTHON"],
+    "torchrun_rank_crash": ["TORCH_PYTHON"],
+}
+
+
+def locate(need):
+    if need not in FRAMEWORKS:
+        return shutil.which(need)
+    path = os.environ.get(need, ENVIRONMENTS / FRAMEWORKS[need])
+    return path if os.path.exists(path) else None
+
+
+def scenario_job(stage, name):
+    """A scenario's program and the variables that it needs. Skips the test if a framework is missing."""
+    found = {need: locate(need) for need in NEEDS[name]}
+    if missing := [FRAMEWORKS.get(need, need).partition("/")[0] for need in found if not found[need]]:
+        pytest.skip(f"{name} needs {' and '.join(missing)}: run scripts/install-frameworks")
+    variables = {need: path for need, path in found.items() if need in FRAMEWORKS}
+    return stage.publish("scenarios") / name / "job", {"PYTHON": PYTHON, **variables}
+
+
+@dataclass
+class ScenarioRun:
+    box: Box
+    result: Result
+
+
+def run_scenario(box, name, variables):
+    job, needed = scenario_job(box.stage, name)
+    return ScenarioRun(box, box.run(job, env={**needed, **variables}, timeout=SCENARIO_TIMEOUT))
