@@ -31,3 +31,75 @@ int proc_read_command(int proc_dir, struct strings *ret);
 /* NAME=VALUE, as they were when the program started. */
 int proc_read_environment(int proc_dir, struct strings *ret);
 const char *environment_get(const struct strings *environment, const char *name);
+
+/* Soft limits, by their RLIMIT_ names in lower case. */
+int proc_read_limits(int proc_dir, void (*visit)(const char *name, const char *value, void *context),
+                     void *context);
+
+/* Mappings */
+
+struct mapping {
+	uint64_t start;
+	uint64_t end;
+	uint64_t offset;
+	dev_t device;
+	ino_t inode; /* 0 where no file is behind it */
+	bool readable;
+	bool writable;
+	bool executable;
+	bool shared;
+	bool deleted;
+	char *path; /* or a name such as [stack], or empty */
+};
+
+/* In order of address. */
+struct mappings {
+	struct mapping *items;
+	size_t count;
+};
+
+int proc_read_mappings(int proc_dir, struct mappings *ret);
+void mappings_parse(const char *text, struct mappings *ret);
+const struct mapping *mappings_find(const struct mappings *mappings, uint64_t address);
+void mappings_clear(struct mappings *mappings);
+
+static inline bool mappings_share_file(const struct mapping *a, const struct mapping *b)
+{
+	return a->inode != 0 && a->inode == b->inode && a->device == b->device;
+}
+
+/* Descriptors */
+
+struct descriptor {
+	int number;
+	char *path;
+	int64_t position;
+	bool writing;
+	bool deleted;
+};
+
+struct descriptors {
+	struct descriptor *items;
+	size_t count;
+	bool incomplete; /* there were too many to look at */
+};
+
+/* Those of regular files, in order of number. It asks no file server anything. */
+int proc_read_open_files(int proc_dir, struct descriptors *ret);
+void descriptors_clear(struct descriptors *descriptors);
+bool proc_descriptor_is_terminal(int proc_dir, int number);
+
+/* The memory of a process that is stopped, read through a cache. */
+
+struct memory;
+
+/* Borrows `fd`, a /proc/PID/mem. With -1, every read fails. */
+struct memory *memory_new(int fd);
+void memory_free(struct memory **memory);
+/* All of it, or -EFAULT. */
+int memory_read(struct memory *memory, uint64_t address, void *ret, size_t length);
+int memory_read_word(struct memory *memory, uint64_t address, uint64_t *ret);
+/* NULL unless it ends within `limit` bytes. */
+char *memory_read_string(struct memory *memory, uint64_t address, size_t limit);
+/* Whether the kernel has taken back a killed process's memory, which may then read as zeros. */
+bool proc_memory_was_reaped(int proc_dir, int memory_fd);
