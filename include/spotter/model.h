@@ -50,8 +50,10 @@ struct frame {
 	struct maybe offset; /* the address as the module's own file numbers it, as addr2line takes it */
 	char *file;
 	struct maybe line;
-	struct maybe address; /* in the process */
-	bool inlined;         /* into the next frame */
+	struct maybe address;       /* in the process */
+	bool inlined;               /* into the next frame */
+	bool guessed;               /* found without unwind information: frames before it may be missing */
+	struct maybe omitted_after; /* how many frames of a very deep stack are left out after this one */
 };
 
 struct frames {

@@ -12,6 +12,8 @@ static const struct field frame_fields[] = {
 	FIELD(frame, line, FIELD_MAYBE),
 	FIELD(frame, address, FIELD_ADDRESS, .sparse = true),
 	FIELD(frame, inlined, FIELD_FLAG, .sparse = true),
+	FIELD(frame, guessed, FIELD_FLAG, .sparse = true),
+	FIELD(frame, omitted_after, FIELD_MAYBE, .sparse = true),
 };
 const struct record_type frame_record = RECORD_TYPE(frame, frame_fields);
 

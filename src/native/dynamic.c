@@ -1,0 +1,195 @@
+/* The loader's tables, read from memory, where they outlast the file. */
+#include "internal.h"
+
+#define DYNAMIC_ENTRIES_MAX 4096
+#define TABLE_BYTES_MAX (64 * MIB)
+#define SYMBOLS_MAX (TABLE_BYTES_MAX / sizeof(Elf64_Sym))
+#define RELOCATIONS_BYTES_MAX (1 * MIB)
+#define NAME_BYTES_MAX 256
+
+struct dynamic {
+	struct memory *memory;
+	const struct native_module *module;
+	uint64_t values[DT_NUM];
+	uint64_t gnu_hash;
+};
+
+static bool dynamic_read(struct native *native, const struct native_module *module, struct dynamic *ret)
+{
+	const Elf64_Phdr *segment = module_segment(module, PT_DYNAMIC);
+
+	*ret = (struct dynamic){ .memory = native->memory, .module = module };
+	for (size_t i = 0; segment && i < DYNAMIC_ENTRIES_MAX; i++) {
+		Elf64_Dyn entry;
+		uint64_t address = module->bias + segment->p_vaddr + i * sizeof(entry);
+		if (memory_read(native->memory, address, &entry, sizeof(entry)) < 0)
+			break;
+		if (entry.d_tag == DT_NULL)
+			return true;
+		if (entry.d_tag == DT_GNU_HASH)
+			ret->gnu_hash = entry.d_un.d_val;
+		else if (entry.d_tag > 0 && entry.d_tag < DT_NUM)
+			ret->values[entry.d_tag] = entry.d_un.d_val;
+	}
+	return false;
+}
+
+/* glibc adds the bias to the addresses in the dynamic section. musl does not, nor anyone in the vdso. */
+static uint64_t in_process(const struct dynamic *dynamic, uint64_t address)
+{
+	return address < dynamic->module->mapping->start ? address + dynamic->module->bias : address;
+}
+
+/* Ends with an added NUL. */
+static void *read_table(const struct dynamic *dynamic, uint64_t address, size_t size)
+{
+	if (address == 0 || size > TABLE_BYTES_MAX)
+		return NULL;
+	AUTO(free_bytes) uint8_t *table = allocate(size + 1);
+	return memory_read(dynamic->memory, in_process(dynamic, address), table, size) < 0 ? NULL
+	                                                                                   : TAKE(table);
+}
+
+static uint32_t read_number(const struct dynamic *dynamic, uint64_t table, size_t index)
+{
+	uint32_t number = 0;
+	return memory_read(dynamic->memory, table + index * sizeof(number), &number, sizeof(number)) < 0
+	               ? 0
+	               : number;
+}
+
+/* Nothing records the count. It is where the chain of the last bucket ends. */
+static size_t count_by_gnu_hash(const struct dynamic *dynamic)
+{
+	uint64_t table = in_process(dynamic, dynamic->gnu_hash);
+	size_t bucket_count = MIN(read_number(dynamic, table, 0), SYMBOLS_MAX);
+	size_t first_hashed = read_number(dynamic, table, 1);
+	size_t buckets = 4 + 2 * (size_t)read_number(dynamic, table, 2);
+	size_t last = 0;
+
+	for (size_t i = 0; i < bucket_count; i++) {
+		size_t first_in_bucket = read_number(dynamic, table, buckets + i);
+		last = MAX(last, first_in_bucket);
+	}
+	if (last < first_hashed)
+		return first_hashed;
+	while (last < SYMBOLS_MAX &&
+	       !(read_number(dynamic, table, buckets + bucket_count + last - first_hashed) & 1))
+		last++;
+	return last + 1;
+}
+
+static size_t count_symbols(const struct dynamic *dynamic)
+{
+	if (dynamic->values[DT_HASH])
+		return read_number(dynamic, in_process(dynamic, dynamic->values[DT_HASH]), 1);
+	return dynamic->gnu_hash ? count_by_gnu_hash(dynamic) : 0;
+}
+
+bool dynamic_read_symbols(struct native *native, const struct native_module *module, struct symbol_table *ret)
+{
+	struct dynamic dynamic;
+
+	if (!dynamic_read(native, module, &dynamic))
+		return false;
+	ret->count = count_symbols(&dynamic);
+	ret->symbols = read_table(&dynamic, dynamic.values[DT_SYMTAB], ret->count * sizeof(Elf64_Sym));
+	ret->names_size = dynamic.values[DT_STRSZ];
+	ret->names = read_table(&dynamic, dynamic.values[DT_STRTAB], ret->names_size);
+	return ret->symbols && ret->names;
+}
+
+void dynamic_free_symbols(struct symbol_table *table)
+{
+	free((void *)table->symbols);
+	free((void *)table->names);
+	*table = (struct symbol_table){ 0 };
+}
+
+const char *symbol_name(const struct symbol_table *table, const Elf64_Sym *symbol)
+{
+	if (symbol->st_name >= table->names_size)
+		return NULL;
+	const char *name = table->names + symbol->st_name;
+	return name[0] && memchr(name, '\0', table->names_size - symbol->st_name) ? name : NULL;
+}
+
+/* Looking for the indirect functions, such as memcpy, whose resolver chose the function at `start`. */
+struct search {
+	uint64_t start;
+	const struct native_module *owner;
+	struct symbol_table exports; /* the owner's */
+	const char *best;
+};
+
+static char *imported_name(const struct dynamic *user, size_t index)
+{
+	Elf64_Sym symbol;
+	uint64_t address = in_process(user, user->values[DT_SYMTAB]) + index * sizeof(symbol);
+
+	if (memory_read(user->memory, address, &symbol, sizeof(symbol)) < 0)
+		return NULL;
+	return memory_read_string(user->memory, in_process(user, user->values[DT_STRTAB]) + symbol.st_name,
+	                          NAME_BYTES_MAX);
+}
+
+/* A slot says which function it is for by name or, in the function's own module, by its resolver. */
+static void consider_slot(struct search *search, const struct dynamic *user, const Elf64_Rela *slot)
+{
+	uint64_t type = ELF64_R_TYPE(slot->r_info), target = 0;
+	bool by_resolver = type == RELOCATION_INDIRECT && user->module == search->owner;
+
+	if ((!by_resolver && type != RELOCATION_CALL && type != RELOCATION_ADDRESS) ||
+	    memory_read_word(user->memory, user->module->bias + slot->r_offset, &target) < 0 ||
+	    target != search->start)
+		return;
+
+	AUTO(free_string)
+	char *imported = by_resolver ? NULL : imported_name(user, ELF64_R_SYM(slot->r_info));
+	for (size_t i = 0; i < search->exports.count; i++) {
+		const Elf64_Sym *symbol = &search->exports.symbols[i];
+		if (ELF64_ST_TYPE(symbol->st_info) != STT_GNU_IFUNC)
+			continue;
+		const char *name = symbol_name(&search->exports, symbol);
+		bool is_its_slot = by_resolver ? symbol->st_value == (uint64_t)slot->r_addend
+		                               : text_equal(name, imported);
+		if (name && is_its_slot && (!search->best || symbol_name_is_better(name, search->best)))
+			search->best = name;
+	}
+}
+
+static void search_slots(struct search *search, struct native *native, const struct native_module *module)
+{
+	static const struct {
+		int address, size;
+	} tables[] = { { DT_JMPREL, DT_PLTRELSZ }, { DT_RELA, DT_RELASZ } };
+	struct dynamic user;
+
+	if (!dynamic_read(native, module, &user))
+		return;
+	FOREACH_ARRAY(table, tables) {
+		size_t size = user.values[table->size];
+		Elf64_Rela *slots = size <= RELOCATIONS_BYTES_MAX
+		                            ? read_table(&user, user.values[table->address], size)
+		                            : NULL;
+		for (size_t i = 0; slots && i < size / sizeof(*slots); i++)
+			consider_slot(search, &user, &slots[i]);
+		free(slots);
+	}
+}
+
+char *dynamic_name_implementation(struct native *native, const struct native_module *module,
+                                  const struct native_module *caller, uint64_t start)
+{
+	struct search search = { .start = start, .owner = module };
+
+	if (dynamic_read_symbols(native, module, &search.exports)) {
+		if (caller)
+			search_slots(&search, native, caller);
+		if (!search.best)
+			search_slots(&search, native, module);
+	}
+	char *name = text_copy(search.best);
+	dynamic_free_symbols(&search.exports);
+	return name;
+}

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <libelf.h>
+
+#include "processor.h"
+
+#define BUILD_ID_BYTES_MAX 64
+
+struct elf_file {
+	bool tried;
+	int fd;
+	Elf *elf; /* NULL where there is no such file */
+};
+
+/* A loaded program or library. All but the files comes from memory, so it is true of the code that ran. */
+struct native_module {
+	const struct mapping *mapping; /* the one that holds its ELF header */
+	uint64_t end;
+	uint64_t bias; /* an address in the process, less the same address in the file */
+	Elf64_Ehdr header;
+	Elf64_Phdr *segments;
+	char *build_id;
+	VECTOR(struct site *) sites;
+
+	/* Opened on first use. */
+	struct elf_file file;
+	struct elf_file debug_file;
+	bool dwarf_tried;
+	Dwarf *dwarf;
+	Dwarf_CFI *exception_frames;
+	void *ptrace_tables; /* libunwind-ptrace's */
+};
+
+enum step_method {
+	STEP_UNDECIDED,
+	STEP_LIBUNWIND,
+	STEP_LIBDW,
+	STEP_GUESS,
+};
+
+/* An address on some stack. Thousands of frames share a few dozen of these. */
+struct site {
+	uint64_t address; /* within the instruction that was running: the call, for a return address */
+	const struct mapping *mapping;
+	struct native_module *module;
+	bool before_signal_return; /* as a return address, it leads to the signal trampoline */
+	enum step_method method;
+	uint64_t function_start;            /* by the unwind tables; 0 if unknown */
+	Dwarf_Frame *rules;                 /* for STEP_LIBDW */
+	const struct native_module *caller; /* of one frame that was here */
+	char *function;
+	struct frames source; /* function, file and line of each inlined call, then of the frame itself */
+};
+
+struct native {
+	pid_t tid;
+	int proc_dir;
+	struct memory *memory;
+	const struct mappings *mappings;
+	VECTOR(struct native_module) modules; /* in order of address */
+	void *sites;                          /* a tsearch() tree */
+	size_t steps;                         /* taken so far, in all threads */
+	struct libunwind *libunwind;
+};
+
+enum step_result {
+	STEP_FAILED,
+	STEP_TAKEN,
+	STEP_OUTERMOST, /* the unwind information says that nothing called this */
+};
+
+/* native.c */
+struct site *native_site(struct native *native, uint64_t address);
+struct site *native_frame_site(struct native *native, const struct native_frame *frame);
+
+/* module.c */
+void modules_find(struct native *native);
+struct native_module *module_at(const struct native *native, uint64_t address);
+const Elf64_Phdr *module_segment(const struct native_module *module, uint32_t type);
+char *build_id_format(const uint8_t *bytes, size_t length);
+void module_clear(struct native_module *module);
+
+/* module_file.c and debug_file.c. The getters return NULL where there is none. */
+bool elf_file_open(struct elf_file *file, int directory, const char *path);
+bool elf_file_has_build_id(const struct elf_file *file, const char *build_id);
+void elf_file_close(struct elf_file *file);
+Elf_Scn *elf_find_section(Elf *elf, const char *name);
+Elf *module_file(struct native *native, struct native_module *module);
+bool module_is_at_its_path(const struct native_module *module);
+Elf *module_debug_file(struct native *native, struct native_module *module);
+Dwarf *module_dwarf(struct native *native, struct native_module *module);
+
+/* dynamic.c */
+struct symbol_table {
+	const Elf64_Sym *symbols;
+	size_t count;
+	const char *names;
+	size_t names_size;
+};
+
+const char *symbol_name(const struct symbol_table *table, const Elf64_Sym *symbol);
+bool dynamic_read_symbols(struct native *native, const struct native_module *module,
+                          struct symbol_table *ret);
+void dynamic_free_symbols(struct symbol_table *table);
+/* The indirect function that the loader resolved to `start`, for `caller` or for the module itself. */
+char *dynamic_name_implementation(struct native *native, const struct native_module *module,
+                                  const struct native_module *caller, uint64_t start);
+
+/* symbols.c */
+bool symbol_name_is_better(const char *name, const char *other);
+
+/* The two ways to take a step by unwind information. `covers` says whether a site has any. */
+bool libunwind_covers(struct native *native, struct site *site);
+enum step_result libunwind_step(struct native *native, const struct site *site,
+                                struct native_registers *registers);
+void libunwind_free(struct native *native);
+bool libdw_covers(struct native *native, struct site *site);
+enum step_result libdw_step(struct native *native, const struct site *site,
+                            struct native_registers *registers);

@@ -1,0 +1,27 @@
+/* What unwinding needs to know about the processor. */
+#pragma once
+
+#include <elf.h>
+
+#include <spotter/native.h>
+
+enum {
+	REGISTER_FP = 6,
+	REGISTER_SP = 7,
+	REGISTER_PC = 16,
+};
+
+#define RELOCATION_INDIRECT R_X86_64_IRELATIVE
+#define RELOCATION_CALL R_X86_64_JUMP_SLOT
+#define RELOCATION_ADDRESS R_X86_64_GLOB_DAT
+
+bool processor_resumes_at(uint64_t pc, uint64_t sp, const struct registers *interrupted);
+bool processor_is_signal_return(struct memory *memory, uint64_t pc);
+/* The registers that the kernel saved for a handler, given the stack pointer after the handler returns. */
+int processor_read_signal_context(struct memory *memory, uint64_t sp, struct native_registers *ret);
+bool processor_follows_call(struct memory *memory, uint64_t return_address);
+
+/* Steps to the caller, supposing that the callee has not touched the stack yet. */
+int processor_step_from_entry(struct memory *memory, struct native_registers *registers);
+/* Steps to the caller, supposing that the callee keeps a frame pointer. */
+int processor_step_by_frame_pointer(struct memory *memory, struct native_registers *registers);

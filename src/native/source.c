@@ -1,0 +1,143 @@
+/* Files, lines and inlined calls, from DWARF. Only the units that hold an address are read. */
+#include <dwarf.h>
+
+#include "internal.h"
+
+#define SCOPE_DEPTH_MAX 256
+
+static bool find_unit(Dwarf *dwarf, Dwarf_Addr address, Dwarf_Die *ret)
+{
+	if (dwarf_addrdie(dwarf, address, ret) && dwarf_haspc(ret, address) > 0)
+		return true;
+
+	/* clang writes no index of addresses. */
+	for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, ret, NULL) == 0;)
+		if (dwarf_haspc(ret, address) > 0)
+			return true;
+	return false;
+}
+
+struct function_search {
+	Dwarf_Addr address;
+	Dwarf_Die function;
+	bool found;
+};
+
+static int check_function(Dwarf_Die *function, void *context)
+{
+	struct function_search *search = context;
+
+	if (dwarf_haspc(function, search->address) <= 0)
+		return DWARF_CB_OK;
+	search->function = *function;
+	search->found = true;
+	return DWARF_CB_ABORT;
+}
+
+static bool enter_scope(Dwarf_Die *scope, Dwarf_Addr address)
+{
+	Dwarf_Die child;
+
+	for (int r = dwarf_child(scope, &child); r == 0; r = dwarf_siblingof(&child, &child)) {
+		if (dwarf_haspc(&child, address) > 0) {
+			*scope = child;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* The function and the calls inlined at `address`, outermost first. dwarf_getscopes() fails after LTO. */
+static size_t find_calls(Dwarf_Die *unit, Dwarf_Addr address, Dwarf_Die ret[SCOPE_DEPTH_MAX])
+{
+	struct function_search search = { .address = address };
+	size_t count = 0;
+
+	dwarf_getfuncs(unit, check_function, &search, 0);
+	if (!search.found)
+		return 0;
+	Dwarf_Die scope = search.function;
+	ret[count++] = scope;
+	for (size_t depth = 1; depth < SCOPE_DEPTH_MAX && enter_scope(&scope, address); depth++)
+		if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine)
+			ret[count++] = scope;
+	return count;
+}
+
+static const char *text_attribute(Dwarf_Die *die, unsigned name)
+{
+	Dwarf_Attribute attribute;
+	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+static char *function_name(Dwarf_Die *function)
+{
+	const char *linkage = text_attribute(function, DW_AT_linkage_name);
+
+	if (!linkage)
+		linkage = text_attribute(function, DW_AT_MIPS_linkage_name);
+	/* In C, a linkage name is an internal alias, such as __GI_fseek. */
+	if (linkage && (text_after_prefix(linkage, "_Z") || text_after_prefix(linkage, "_R")))
+		return native_demangle(linkage);
+	return text_copy(text_attribute(function, DW_AT_name));
+}
+
+static void set_position(struct frame *frame, Dwarf_Die *unit, const char *file, int64_t line)
+{
+	const char *folder = text_attribute(unit, DW_AT_comp_dir);
+
+	if (!file)
+		return;
+	frame->file = file[0] != '/' && folder && folder[0] == '/' ? text_format("%s/%s", folder, file)
+	                                                           : text_copy(file);
+	if (line > 0)
+		frame->line = known(line);
+}
+
+static void set_position_of_address(struct frame *frame, Dwarf_Die *unit, Dwarf_Addr address)
+{
+	Dwarf_Line *line = dwarf_getsrc_die(unit, address);
+	int number = 0;
+
+	if (line && dwarf_lineno(line, &number) == 0)
+		set_position(frame, unit, dwarf_linesrc(line, NULL, NULL), number);
+}
+
+static void set_position_of_call(struct frame *frame, Dwarf_Die *unit, Dwarf_Die *call)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Files *files = NULL;
+	Dwarf_Word file = 0, line = 0;
+
+	if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &file) == 0 &&
+	    dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &line) == 0 &&
+	    dwarf_getsrcfiles(unit, &files, NULL) == 0)
+		set_position(frame, unit, dwarf_filesrc(files, file, NULL, NULL), (int64_t)line);
+}
+
+static void find_source(Dwarf *dwarf, Dwarf_Addr address, struct frames *source)
+{
+	Dwarf_Die unit, calls[SCOPE_DEPTH_MAX];
+
+	if (!find_unit(dwarf, address, &unit))
+		return;
+	struct frame *frame = PUSH(source);
+	set_position_of_address(frame, &unit, address);
+
+	for (size_t i = find_calls(&unit, address, calls); i-- > 0;) {
+		frame->function = function_name(&calls[i]);
+		frame->inlined = i > 0;
+		if (frame->inlined) {
+			frame = PUSH(source);
+			set_position_of_call(frame, &unit, &calls[i]);
+		}
+	}
+}
+
+void native_find_source_lines(struct native *native)
+{
+	FOREACH(module, &native->modules)
+		FOREACH(site, &module->sites)
+			if ((*site)->source.count == 0 && module_dwarf(native, module))
+				find_source(module->dwarf, (*site)->address - module->bias, &(*site)->source);
+}

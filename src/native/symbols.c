@@ -1,0 +1,167 @@
+/* Names addresses, in one pass over each symbol table: a framework's has half a million entries. */
+#include "internal.h"
+
+struct match {
+	struct site *site;
+	uint64_t address; /* as the file numbers it */
+	char *name;
+	uint64_t size;
+	bool local;
+};
+
+struct lookup {
+	VECTOR(struct match) matches; /* in order of address */
+	bool has_indirect_functions;
+};
+
+/* Of two names for one function, people know `fseek` and `memcmp`, not `_IO_fseek` and `bcmp`. */
+bool symbol_name_is_better(const char *name, const char *other)
+{
+	static const char *const obsolete[] = { "bcmp", "cfree", "gsignal", "index", "rindex" };
+	size_t underscores = strspn(name, "_"), other_underscores = strspn(other, "_");
+	size_t length = strcspn(name, "@"), other_length = strcspn(other, "@");
+	AUTO(free_string) char *plain = text_copy_n(name, length);
+	AUTO(free_string) char *other_plain = text_copy_n(other, other_length);
+	bool old = text_is_one_of(plain, obsolete, COUNT(obsolete));
+
+	if (old != text_is_one_of(other_plain, obsolete, COUNT(obsolete)))
+		return !old;
+	if (underscores != other_underscores)
+		return underscores < other_underscores;
+	return length != other_length ? length < other_length : strcmp(plain, other_plain) < 0;
+}
+
+static void offer(struct match *match, const Elf64_Sym *symbol, const char *name)
+{
+	bool local = ELF64_ST_BIND(symbol->st_info) == STB_LOCAL;
+	bool better = true;
+
+	if (match->name && symbol->st_size != match->size)
+		better = symbol->st_size < match->size;
+	else if (match->name)
+		better = local != match->local ? !local : symbol_name_is_better(name, match->name);
+	if (!better)
+		return;
+	text_replace(&match->name, text_copy(name));
+	match->size = symbol->st_size;
+	match->local = local;
+}
+
+static size_t first_match_from(const struct lookup *lookup, uint64_t address)
+{
+	size_t low = 0, high = lookup->matches.count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+		if (lookup->matches.items[middle].address < address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static void scan_table(struct lookup *lookup, const struct symbol_table *table)
+{
+	for (const Elf64_Sym *symbol = table->symbols; symbol < table->symbols + table->count; symbol++) {
+		int type = ELF64_ST_TYPE(symbol->st_info);
+		if (symbol->st_shndx == SHN_UNDEF)
+			continue;
+		/* Such a symbol covers the resolver, which is not the function that it names. */
+		lookup->has_indirect_functions |= type == STT_GNU_IFUNC;
+		if (type != STT_FUNC && type != STT_NOTYPE)
+			continue;
+
+		for (size_t i = first_match_from(lookup, symbol->st_value); i < lookup->matches.count; i++) {
+			struct match *match = &lookup->matches.items[i];
+			if (match->address - symbol->st_value >= symbol->st_size)
+				break;
+			const char *name = symbol_name(table, symbol);
+			if (name)
+				offer(match, symbol, name);
+		}
+	}
+}
+
+static bool scan_section(struct lookup *lookup, Elf *elf, const char *name)
+{
+	Elf_Scn *section = elf_find_section(elf, name);
+	if (!section)
+		return false;
+	const Elf_Data *symbols = elf_getdata(section, NULL);
+	const Elf_Data *names = elf_getdata(elf_getscn(elf, elf64_getshdr(section)->sh_link), NULL);
+	if (!symbols || !names || symbols->d_type != ELF_T_SYM || !symbols->d_buf || !names->d_buf)
+		return false;
+
+	struct symbol_table table = {
+		.symbols = symbols->d_buf,
+		.count = symbols->d_size / sizeof(Elf64_Sym),
+		.names = names->d_buf,
+		.names_size = names->d_size,
+	};
+	scan_table(lookup, &table);
+	return true;
+}
+
+static bool all_are_named(const struct lookup *lookup)
+{
+	FOREACH(match, &lookup->matches)
+		if (!match->name)
+			return false;
+	return true;
+}
+
+static void scan_module(struct native *native, struct native_module *module, struct lookup *lookup)
+{
+	Elf *elf = module_file(native, module);
+
+	if (scan_section(lookup, elf, ".symtab") && all_are_named(lookup))
+		return;
+	if (!scan_section(lookup, elf, ".dynsym")) {
+		AUTO(dynamic_free_symbols) struct symbol_table table = { 0 };
+		if (dynamic_read_symbols(native, module, &table))
+			scan_table(lookup, &table);
+	}
+	if (!all_are_named(lookup))
+		scan_section(lookup, module_debug_file(native, module), ".symtab");
+}
+
+static int compare_matches(const void *a, const void *b)
+{
+	const struct match *left = a, *right = b;
+	return (left->address > right->address) - (left->address < right->address);
+}
+
+static void name_sites(struct native *native, struct native_module *module)
+{
+	struct lookup lookup = { 0 };
+
+	FOREACH(site, &module->sites)
+		if (!(*site)->function)
+			*PUSH(&lookup.matches) =
+				(struct match){ .site = *site, .address = (*site)->address - module->bias };
+	if (lookup.matches.count == 0)
+		return;
+	qsort(lookup.matches.items, lookup.matches.count, sizeof(struct match), compare_matches);
+	scan_module(native, module, &lookup);
+
+	FOREACH(match, &lookup.matches) {
+		struct site *site = match->site;
+		/* memcpy runs as one of many variants, whose own names are private, and seldom installed. */
+		if (lookup.has_indirect_functions && site->function_start && (!match->name || match->local))
+			site->function = dynamic_name_implementation(native, module, site->caller,
+			                                             site->function_start);
+		if (site->function)
+			text_replace(&match->name, TAKE(site->function));
+		if (match->name)
+			site->function = native_demangle(match->name);
+		free(match->name);
+	}
+	free(lookup.matches.items);
+}
+
+void native_find_symbols(struct native *native)
+{
+	FOREACH(module, &native->modules)
+		name_sites(native, module);
+}
