@@ -1,0 +1,55 @@
+/* What is read from a dying process, and in which order. */
+#include "internal.h"
+#include "sections.h"
+
+#define CAPTURE_MEMORY_MAX (1024 * MIB)
+
+/* Memory comes early: the kernel takes it from a victim of the OOM killer about two seconds after the kill.
+ */
+static const struct section sections[] = {
+	{ "the process's program, folder and limits", 3 * SECOND, capture_process },
+	{ "the command and environment", 3 * SECOND, capture_command },
+	{ "the memory map", 3 * SECOND, capture_mappings },
+	{ "the loaded libraries and the stacks", 6 * SECOND, capture_modules },
+	{ "the native stacks", 10 * SECOND, capture_stacks },
+	{ "whether the memory was still intact", 2 * SECOND, capture_check_memory },
+	{ "the names of the threads", 3 * SECOND, capture_thread_names },
+	{ "the open and mapped files", 3 * SECOND, capture_files },
+	{ "the sizes of the files", 2 * SECOND, capture_file_sizes },
+	{ "the names of native functions", 8 * SECOND, capture_symbols },
+	{ "source lines and inlined calls", 8 * SECOND, capture_source_lines },
+};
+
+/* Reads nothing more from the process, so it cannot be held up. */
+static int finish(struct capture *capture, const struct strings *losses)
+{
+	struct incident *incident = &capture->incident;
+
+	incident->schema_version = INCIDENT_SCHEMA_VERSION;
+	incident->process.pid = capture->target->pid;
+	capture_settle_blame(capture);
+	capture_describe_ending(capture);
+	capture_list_threads(capture);
+	strings_add_all(&incident->gaps, losses);
+
+	AUTO(free_string) char *text = record_to_text(&incident_record, incident);
+	int r = write_all(capture->result_fd, text, strlen(text));
+	if (r < 0)
+		return r;
+	return lseek(capture->result_fd, 0, SEEK_SET) < 0 ? -errno : 0;
+}
+
+int capture_to_fd(const struct capture_target *target, int result_fd)
+{
+	static const struct section_plan plan = {
+		.sections = sections,
+		.count = COUNT(sections),
+		.time = CAPTURE_TIME_MAX - SECOND,
+		.memory = CAPTURE_MEMORY_MAX,
+		.finish = finish,
+	};
+	/* Only the workers fill this in, and their memory goes with them. */
+	struct capture capture = { .target = target, .result_fd = result_fd };
+
+	return sections_run(&plan, &capture);
+}

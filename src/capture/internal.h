@@ -1,0 +1,44 @@
+#pragma once
+
+#include <spotter/capture.h>
+#include <spotter/native.h>
+
+/* What the sections share. Any section may have been left out, so none may count on another's results. */
+struct capture {
+	const struct capture_target *target;
+	int result_fd;
+	struct incident incident;
+
+	struct memory *memory;
+	struct mappings mappings;
+	struct native *native;       /* NULL if the modules were not read */
+	struct native_stack *stacks; /* one for each of the target's threads; NULL if none was unwound */
+	struct strings thread_names; /* likewise, or empty */
+
+	bool blame_settled;
+	const struct capture_fault *fault; /* the one to blame, if any */
+};
+
+/* process.c */
+void capture_process(struct capture *capture);
+void capture_command(struct capture *capture);
+void capture_mappings(struct capture *capture);
+void capture_modules(struct capture *capture);
+void capture_check_memory(struct capture *capture);
+
+/* threads.c */
+const struct capture_thread *capture_find_thread(const struct capture *capture, pid_t tid);
+struct native_stack *capture_stack_of(const struct capture *capture, const struct capture_thread *thread);
+void capture_thread_names(struct capture *capture);
+void capture_stacks(struct capture *capture);
+void capture_symbols(struct capture *capture);
+void capture_source_lines(struct capture *capture);
+void capture_list_threads(struct capture *capture);
+
+/* ending.c. Blame is settled once, by the stacks if they have been read by then. */
+void capture_settle_blame(struct capture *capture);
+void capture_describe_ending(struct capture *capture);
+
+/* files.c */
+void capture_files(struct capture *capture);
+void capture_file_sizes(struct capture *capture);

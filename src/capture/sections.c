@@ -1,0 +1,141 @@
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+#include <spotter/model.h>
+
+#include "sections.h"
+
+#define FINISH_TIME (3 * SECOND)
+#define DYING_TIME (200 * MILLISECOND)
+
+struct runner {
+	const struct section_plan *plan;
+	struct capture *capture;
+	usec_t deadline;
+	bool left_out[UINT8_MAX];
+	struct strings losses;
+	int progress_fd; /* the worker writes each section's index as it starts it, then two more */
+};
+
+static void announce(const struct runner *runner, size_t index)
+{
+	write_all(runner->progress_fd, &(uint8_t){ (uint8_t)index }, 1);
+}
+
+static int work(void *context)
+{
+	const struct runner *runner = context;
+	const struct section_plan *plan = runner->plan;
+
+	/* A library's last words must not land in the job's output. */
+	if (runner->progress_fd != STDERR_FILENO)
+		replace_fd_with_null(STDERR_FILENO);
+	for (size_t i = 0; i < plan->count; i++) {
+		if (runner->left_out[i])
+			continue;
+		announce(runner, i);
+		plan->sections[i].run(runner->capture);
+	}
+	announce(runner, plan->count);
+	if (plan->finish(runner->capture, &runner->losses) < 0)
+		return EXIT_FAILURE;
+	announce(runner, plan->count + 1);
+	return EXIT_SUCCESS;
+}
+
+/* Returns 1 with the worker's news, 0 once it has gone, or -ETIMEDOUT. */
+static int await_progress(int fd, usec_t deadline, size_t *ret_index)
+{
+	for (usec_t left; (left = deadline - time_monotonic()) > 0;) {
+		uint8_t index = 0;
+		if (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, (int)(left / MILLISECOND) + 1) <=
+		    0)
+			continue;
+		if (read(fd, &index, 1) != 1)
+			return 0;
+		*ret_index = index;
+		return 1;
+	}
+	return -ETIMEDOUT;
+}
+
+static usec_t deadline_of(const struct runner *runner, size_t index)
+{
+	usec_t now = time_monotonic();
+
+	if (index >= runner->plan->count)
+		return MIN(now + FINISH_TIME, runner->deadline);
+	return MIN(now + runner->plan->sections[index].time, runner->deadline - FINISH_TIME);
+}
+
+static void leave_out(struct runner *runner, size_t index, const char *reason)
+{
+	runner->left_out[index] = true;
+	strings_addf(&runner->losses, "Could not read %s: %s.", runner->plan->sections[index].subject,
+	             reason);
+}
+
+static char *describe_death(int status)
+{
+	if (status < 0 || !WIFSIGNALED(status))
+		return text_copy("spotter's reader failed, or reached its memory limit");
+	AUTO(free_string) char *name = signal_name(WTERMSIG(status));
+	return text_format("spotter's reader died of %s", name);
+}
+
+/* Returns -EAGAIN after leaving out the section to blame. */
+static int try_once(struct runner *runner)
+{
+	const struct section_plan *plan = runner->plan;
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return -errno;
+	AUTO(close_fd) int progress = ends[0];
+	runner->progress_fd = ends[1];
+	struct worker_limits limits = { .time = plan->time, .memory = plan->memory };
+	pid_t worker = worker_start("spotter-capture", limits, work, runner);
+	close_fd(&runner->progress_fd);
+	if (worker < 0)
+		return worker;
+
+	size_t index = plan->count, ignored = 0;
+	int r = 1;
+	while (r > 0)
+		r = await_progress(progress, deadline_of(runner, index), &index);
+
+	AUTO(free_string) char *reason = NULL;
+	if (r == 0) {
+		reason = describe_death(worker_wait(worker));
+	} else {
+		reason = text_copy("it took too long, as it does on a stalled file system");
+		kill(worker, SIGKILL);
+		/* Some waits in the kernel outlast SIGKILL. Such a worker is left behind. */
+		if (await_progress(progress, time_monotonic() + DYING_TIME, &ignored) == 0)
+			worker_wait(worker);
+	}
+	if (index >= plan->count)
+		return index > plan->count ? 0 : -EIO;
+	leave_out(runner, index, reason);
+	return -EAGAIN;
+}
+
+int sections_run(const struct section_plan *plan, struct capture *capture)
+{
+	struct runner runner = { .plan = plan,
+		                 .capture = capture,
+		                 .deadline = time_monotonic() + plan->time };
+	int r = -EAGAIN;
+
+	while (r == -EAGAIN) {
+		bool out_of_time = time_monotonic() >= runner.deadline - FINISH_TIME;
+		for (size_t i = 0; out_of_time && i < plan->count; i++)
+			if (!runner.left_out[i])
+				leave_out(&runner, i, "no time was left");
+		r = try_once(&runner);
+	}
+	strings_clear(&runner.losses);
+	return r;
+}

@@ -1,0 +1,137 @@
+/* Each thread's name and stack, with the one that failed first. */
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "internal.h"
+
+#define THREAD_NAME_BYTES_MAX 64
+
+const struct capture_thread *capture_find_thread(const struct capture *capture, pid_t tid)
+{
+	FOREACH(thread, &capture->target->threads)
+		if (thread->tid == tid)
+			return thread;
+	return NULL;
+}
+
+struct native_stack *capture_stack_of(const struct capture *capture, const struct capture_thread *thread)
+{
+	return capture->stacks ? &capture->stacks[thread - capture->target->threads.items] : NULL;
+}
+
+void capture_thread_names(struct capture *capture)
+{
+	FOREACH(thread, &capture->target->threads) {
+		AUTO(free_string)
+		char *path = text_format("/proc/%d/task/%d/comm", capture->target->pid, thread->tid);
+		AUTO(free_string) char *name = NULL;
+		size_t length = 0;
+		bool has_name = read_file_at(AT_FDCWD, path, THREAD_NAME_BYTES_MAX, &name, &length) == 0 &&
+		                length > 0;
+		strings_take(&capture->thread_names,
+		             text_copy_n(has_name ? name : "", has_name ? length - 1 : 0));
+	}
+}
+
+void capture_stacks(struct capture *capture)
+{
+	const struct capture_target *target = capture->target;
+
+	if (!capture->native || target->threads.count == 0)
+		return;
+	capture->stacks = allocate(target->threads.count * sizeof(*capture->stacks));
+	FOREACH(thread, &target->threads)
+		if (thread->stopped)
+			native_unwind(capture->native, &thread->registers, capture_stack_of(capture, thread));
+
+	/* A handler runs below the frames that faulted, or on a stack of its own, and leaves them intact. */
+	capture_settle_blame(capture);
+	if (capture->fault) {
+		struct native_stack *stack =
+			capture_stack_of(capture, capture_find_thread(capture, capture->fault->tid));
+		native_stack_clear(stack);
+		native_unwind(capture->native, &capture->fault->registers, stack);
+	}
+}
+
+void capture_symbols(struct capture *capture)
+{
+	if (capture->native)
+		native_find_symbols(capture->native);
+}
+
+void capture_source_lines(struct capture *capture)
+{
+	if (capture->native)
+		native_find_source_lines(capture->native);
+}
+
+static struct thread *add_thread(struct capture *capture, const struct capture_thread *held)
+{
+	size_t index = (size_t)(held - capture->target->threads.items);
+	const struct native_stack *stack = capture_stack_of(capture, held);
+	struct thread *thread = PUSH(&capture->incident.threads);
+
+	thread->tid = held->tid;
+	if (index < capture->thread_names.count && capture->thread_names.items[index][0])
+		thread->name = text_copy(capture->thread_names.items[index]);
+	if (!held->stopped) {
+		thread->cut_short =
+			text_copy("the thread did not stop, so it has no registers to start from");
+	} else if (!stack) {
+		thread->cut_short = text_copy("the stack could not be read");
+	} else {
+		thread->cut_short = text_copy(stack->cut_short);
+		FOREACH(frame, &stack->frames)
+			native_describe(capture->native, frame, &thread->frames);
+	}
+	return thread;
+}
+
+static void add_registers(struct thread *thread, const struct registers *registers)
+{
+	for (size_t i = 0; i < registers_count(); i++) {
+		AUTO(free_string) char *value = text_format("0x%" PRIx64, register_value(registers, i));
+		pairs_add(&thread->registers, register_name(i), value);
+	}
+}
+
+static void note_missing_frames(struct incident *incident, const struct thread *thread)
+{
+	FOREACH(frame, &thread->frames) {
+		if (frame->omitted_after.known)
+			incident_add_gap(incident,
+			                 "%" PRId64 " frames in the middle of thread %" PRId64
+			                 "'s stack are left out.",
+			                 frame->omitted_after.value, thread->tid);
+		if (frame->guessed && thread == incident->threads.items)
+			incident_add_gap(incident,
+			                 "Some code on thread %" PRId64
+			                 "'s stack has no unwind information, so its callers are inferred "
+			                 "and some may be missing.",
+			                 thread->tid);
+	}
+}
+
+void capture_list_threads(struct capture *capture)
+{
+	const struct capture_target *target = capture->target;
+	const struct capture_fault *fault = capture->fault;
+	const struct capture_thread *failed =
+		capture_find_thread(capture, fault ? fault->tid : target->fatal_tid);
+	const struct capture_thread *first = failed ? failed : capture_find_thread(capture, target->pid);
+
+	if (first) {
+		struct thread *thread = add_thread(capture, first);
+		if (failed && failed->stopped)
+			add_registers(thread, fault ? &fault->registers : &failed->registers);
+	}
+	FOREACH(thread, &target->threads)
+		if (thread != first)
+			add_thread(capture, thread);
+
+	if (!failed && capture->incident.kind == INCIDENT_CRASH && target->threads.count > 1)
+		incident_add_gap(&capture->incident, "Which thread failed is not known.");
+	FOREACH(thread, &capture->incident.threads)
+		note_missing_frames(&capture->incident, thread);
+}
