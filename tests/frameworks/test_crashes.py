@@ -20,7 +20,8 @@ class Truth:
     signal: str
     code: str
     frames: Sequence[str]  # patterns for "FUNCTION in MODULE": the innermost frame, then some callers, in order
-    steps: Sequence[Optional[int]]
+    steps: Sequence[Optional[int]]  # prefetching lets the last one vary
+    step_line: str = r"(?:[Ss]tep|Iteration:?) (\d+)"
     command: str = r"python\S* (-\w+ )*\S*train\.py"
     in_main_thread: bool = True
     thread_name: str = "python.*"
@@ -36,11 +37,12 @@ TRUTHS = {
         frames=["(update_refs|collect)", "_PyObject_GC_Malloc ", "_PyObject_GC_New ", "list_iter ",
                 "PyObject_GetIter "]),
     "tf_worker_thread": Truth(
-        128 + signal.SIGSEGV, "SIGSEGV", "SEGV_MAPERR", steps=[28, 29], in_main_thread=False,
+        128 + signal.SIGSEGV, "SIGSEGV", "SEGV_MAPERR", steps=range(26, 31), in_main_thread=False,
         frames=[r"std::_Function_handler<.*tensorflow::functor::CropAndResize.* in _pywrap_tensorflow_internal\.so",
                 ".*MapDatasetOp", ".*ParallelInterleaveDatasetOp::.*WorkerThread"]),
     "mpi_tfrecord": Truth(
-        128 + signal.SIGSEGV, "SIGSEGV", "SEGV_ACCERR", steps=[6, 7, 8], in_main_thread=False, rank=0,
+        128 + signal.SIGSEGV, "SIGSEGV", "SEGV_ACCERR", steps=range(1, 9), step_line=r"(\d+)/16 \[",
+        in_main_thread=False, rank=0,
         frames=[COPY, ".*Eigen", ".*tensorflow::batch_util::CopyElementToSlice.* in libtensorflow_framework",
                 ".*MapAndBatchDatasetOp"]),
     "caffe_lmdb": Truth(
@@ -49,10 +51,10 @@ TRUTHS = {
         frames=["caffe::DataTransformer<float>::Transform.* in libcaffe", "caffe::DataLayer<float>::load_batch",
                 "caffe::BasePrefetchingDataLayer<float>::InternalThreadEntry"]),
     "torch_worker_segv": Truth(
-        1, "SIGSEGV", "SI_KERNEL", steps=[18, 19], thread_name="pt_data_worker",
+        1, "SIGSEGV", "SI_KERNEL", steps=range(17, 22), thread_name="pt_data_worker",
         frames=[r"expand_runs\S* in librle\.so", r"rle_decode in librle\.so", ".* in libffi"]),
     "torch_memmap_sigbus": Truth(
-        1, "SIGBUS", "BUS_ADRERR", steps=[30], thread_name="pt_data_worker",
+        1, "SIGBUS", "BUS_ADRERR", steps=range(28, 33), thread_name="pt_data_worker",
         frames=[COPY, "_contig_to_contig in _multiarray_umath"]),
     "torchrun_rank_crash": Truth(
         1, "SIGSEGV", "SEGV_MAPERR", steps=[11], rank=1, thread_name="python.*|pt_main_thread",
@@ -100,7 +102,13 @@ def test_native_frames(scenario, name):
 
 @each_scenario
 def test_last_step(scenario, name):
-    assert (scenario(name).box.incident()["progress"] or {}).get("step") in TRUTHS[name].steps
+    run, truth = scenario(name), TRUTHS[name]
+    step = (run.box.incident()["progress"] or {}).get("step")
+    assert step in truth.steps
+    # A loader's parent goes on with the batches that it has, after its worker has crashed.
+    if truth.thread_name != "pt_data_worker":
+        printed = re.findall(truth.step_line, run.result.out + run.result.err.partition("spotter: ")[0])
+        assert step == (int(printed[-1]) if printed else None)
 
 
 @each_scenario
