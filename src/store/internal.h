@@ -1,0 +1,113 @@
+/* What the files of the store share. */
+#pragma once
+
+#include <sqlite3.h>
+
+#include <spotter/store.h>
+
+#define SERVICES_DIRECTORY "/var/lib/spotter"
+#define LOCK_WAIT (4 * SECOND)
+
+/* directory.c */
+
+/* Makes the folder and its parents. Those that exist are left as they are. */
+int directory_make(const char *path);
+/* Makes a new private file, and opens it for writing. */
+int directory_make_file(const char *path);
+/* The sorted paths of the entries whose names end with `suffix`. */
+int directory_list(const char *path, const char *suffix, struct strings *ret);
+
+/* host.c */
+
+/* The name of this host's file in that folder, which no other host shares. */
+char *host_file_name(const char *directory);
+char *host_pid_namespace(void);
+/* In clock ticks since boot. -ESRCH if the process has ended. */
+int64_t host_process_start(int64_t pid);
+
+/* Where a run's supervisor lived. Only a host that is sure to be the same may pronounce it gone. */
+struct supervisor {
+	const char *host_file;
+	const char *boot_id;
+	const char *pid_namespace;
+	int64_t pid;
+	int64_t start;
+};
+
+bool supervisor_is_gone(const struct supervisor *supervisor, const char *own_host_file);
+
+/* sql.c. These return SQLite's result codes. */
+
+int sql_open(const char *path, int flags, sqlite3 **ret);
+void sql_close(sqlite3 **db);
+void sql_finalize(sqlite3_stmt **statement);
+int sql_execute(sqlite3 *db, const char *sql);
+/* Binds `texts` to ?1, ?2 and so on. They must outlive the statement. */
+int sql_prepare(sqlite3 *db, const char *sql, const char *const *texts, size_t count, sqlite3_stmt **ret);
+int sql_change(sqlite3 *db, const char *sql, const char *const *texts, size_t count);
+int sql_integer(sqlite3 *db, const char *sql, int64_t *ret);
+const char *sql_text(sqlite3_stmt *statement, int column);
+char *sql_explain(sqlite3 *db, int result);
+
+/* schema.c */
+
+/* Step N takes a file from format N to format N + 1. */
+struct schema {
+	const char *const *steps;
+	int64_t version;
+};
+
+extern const struct schema store_schema;
+
+/* Results beyond SQLite's own. */
+enum {
+	RESULT_NEWER_FORMAT = -1,
+	RESULT_FOREIGN_FILE = -2,
+	RESULT_BAD_RECORD = -3,
+};
+
+/* The format of a file that `schema` can read or migrate; 0 for an empty one. */
+int schema_version(sqlite3 *db, const struct schema *schema, int64_t *ret);
+/* Within the caller's transaction, so a failed step leaves the file as it was. */
+int schema_migrate(sqlite3 *db, const struct schema *schema);
+
+/* rows.c. Records go in as their JSON text, so that fields from a later spotter survive. */
+
+int rows_put_incident(sqlite3 *db, const char *text);
+int rows_put_run(sqlite3 *db, const char *text);
+int rows_note_supervisor(sqlite3 *db, const struct run *run, const char *host_file);
+int rows_mark_interrupted(sqlite3 *db, const char *host_file);
+
+#define SUPERVISOR_COLUMNS "host_file, boot_id, pid_namespace, pid, pid_start"
+struct supervisor rows_supervisor(sqlite3_stmt *statement, int first_column);
+
+/* spool.c */
+
+int spool_write_incident(const char *directory, const char *text);
+int spool_write_run(const char *directory, const char *text);
+/* Puts up to `limit` files into `db`, oldest first, and lists those `taken` and those `unreadable`. */
+int spool_load(const char *directory, sqlite3 *db, size_t limit, struct strings *taken,
+               struct strings *unreadable);
+
+/* sources.c */
+
+/* A file of history, or a folder's spool loaded into memory. */
+struct source {
+	char *path;
+	char *directory;
+	sqlite3 *db;
+	bool pinned; /* its connection is a private copy, and stays open */
+	bool failed;
+};
+
+struct store {
+	char *directory;
+	VECTOR(struct source) sources;
+	size_t open_count;
+	struct strings problems;
+};
+
+/* NULL for a source that cannot be read. Valid until the next call. */
+sqlite3 *source_connect(struct store *store, struct source *source);
+/* Notes a result other than success as a problem, and leaves the source out from then on. */
+void source_check(struct store *store, struct source *source, int result);

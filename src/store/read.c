@@ -1,0 +1,104 @@
+/* Rows into records. No lock is held while a caller looks at one, so a pager never blocks a writer. */
+#include "select.h"
+
+/* Leaves `row` on the row with that id, if there is one. */
+static bool find_row(struct store *store, struct source *source, const char *sql, const char *id,
+                     sqlite3_stmt **row)
+{
+	sqlite3 *db = source_connect(store, source);
+	if (!db)
+		return false;
+
+	int result = sql_prepare(db, sql, &id, 1, row);
+	if (result == SQLITE_OK)
+		result = sqlite3_step(*row);
+	source_check(store, source, result);
+	return result == SQLITE_ROW;
+}
+
+static bool parse_row(struct store *store, const struct source *source, const char *id, sqlite3_stmt *row,
+                      const struct record_type *type, void *record)
+{
+	const char *text = sql_text(row, 0);
+	if (text && record_from_text(type, text, strlen(text), record) >= 0)
+		return true;
+
+	AUTO(free_string) char *reason = sql_explain(NULL, RESULT_BAD_RECORD);
+	strings_addf(&store->problems, "cannot read %s in %s: %s", id, source->path, reason);
+	return false;
+}
+
+static bool load_incident(struct store *store, const struct key *key, enum store_detail detail,
+                          struct incident *ret)
+{
+	AUTO(sql_finalize) sqlite3_stmt *row = NULL;
+	const char *sql = detail == STORE_WHOLE ? "SELECT record FROM stored_records WHERE id = ?1"
+	                                        : "SELECT summary FROM stored_incidents WHERE id = ?1";
+
+	return find_row(store, key->source, sql, key->id, &row) &&
+	       parse_row(store, key->source, key->id, row, &incident_record, ret);
+}
+
+size_t store_each_incident(struct store *store, const struct store_filter *filter, enum store_detail detail,
+                           void (*visit)(const struct incident *incident, void *context), void *context)
+{
+	AUTO(keys_clear) struct keys keys = keys_select(store, filter);
+	size_t visited = 0;
+
+	FOREACH(key, &keys) {
+		AUTO(incident_clear) struct incident incident = { 0 };
+		if (load_incident(store, key, detail, &incident)) {
+			visit(&incident, context);
+			visited++;
+		}
+	}
+	return visited;
+}
+
+int store_load_incident(struct store *store, const char *id, struct incident *ret)
+{
+	AUTO(keys_clear)
+	struct keys keys = keys_select(store, &(struct store_filter){ .id = id, .all = true });
+
+	FOREACH(key, &keys)
+		if (text_equal(key->id, id))
+			return load_incident(store, key, STORE_WHOLE, ret) ? 0 : -EBADMSG;
+	return -ENOENT;
+}
+
+static void interrupt_if_abandoned(struct run *run, const struct source *source, sqlite3_stmt *row)
+{
+	if (run->outcome != OUTCOME_RUNNING)
+		return;
+	AUTO(free_string) char *host_file = host_file_name(source->directory);
+	struct supervisor supervisor = rows_supervisor(row, 1);
+	if (!supervisor_is_gone(&supervisor, host_file))
+		return;
+
+	run->outcome = OUTCOME_INTERRUPTED;
+	FOREACH(attempt, &run->attempts)
+		if (attempt->outcome == OUTCOME_RUNNING)
+			attempt->outcome = OUTCOME_INTERRUPTED;
+}
+
+int store_load_run(struct store *store, const char *id, struct run *ret)
+{
+	bool found = false;
+
+	FOREACH(source, &store->sources) {
+		AUTO(sql_finalize) sqlite3_stmt *row = NULL;
+		AUTO(run_clear) struct run run = { 0 };
+
+		if (!find_row(store, source,
+		              "SELECT record, " SUPERVISOR_COLUMNS " FROM stored_runs WHERE id = ?1", id,
+		              &row) ||
+		    !parse_row(store, source, id, row, &run_record, &run) ||
+		    (found && run.revision <= ret->revision))
+			continue;
+		interrupt_if_abandoned(&run, source, row);
+		run_clear(ret);
+		record_copy(&run_record, ret, &run);
+		found = true;
+	}
+	return found ? 0 : -ENOENT;
+}

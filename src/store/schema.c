@@ -1,0 +1,121 @@
+/* The format of a file, as the steps that build it. A released step never changes: add one. */
+#include <inttypes.h>
+
+#include "internal.h"
+
+#define APPLICATION_ID 0x53706f74 /* "Spot" */
+
+/*
+ * A record is kept once, as JSON, and the views look inside it. Columns exist only to be searched.
+ * An incident's bulk lies in a table of its own, so that lists need not page through it.
+ */
+static const char format_1[] =
+	"CREATE TABLE stored_runs (id TEXT PRIMARY KEY, revision INTEGER NOT NULL, name TEXT, started TEXT,"
+	" outcome TEXT, host_file TEXT, boot_id TEXT, pid_namespace TEXT, pid INTEGER, pid_start INTEGER,"
+	" record TEXT NOT NULL);"
+	"CREATE INDEX runs_by_time ON stored_runs (started);"
+	"CREATE INDEX runs_running ON stored_runs (outcome) WHERE outcome = 'running';"
+
+	"CREATE TABLE stored_incidents (id TEXT PRIMARY KEY, revision INTEGER NOT NULL, time TEXT NOT NULL,"
+	" run TEXT, name TEXT, host TEXT, kind TEXT, fingerprint TEXT, caused_by TEXT, summary TEXT NOT "
+        "NULL);"
+	"CREATE INDEX incidents_by_time ON stored_incidents (time, id);"
+	"CREATE INDEX incidents_by_run ON stored_incidents (run);"
+	"CREATE INDEX incidents_by_name ON stored_incidents (name, time, id);"
+	"CREATE INDEX incidents_by_host ON stored_incidents (host, time, id);"
+	"CREATE INDEX incidents_by_kind ON stored_incidents (kind, time, id);"
+	"CREATE INDEX incidents_by_fingerprint ON stored_incidents (fingerprint, time, id);"
+	"CREATE TABLE stored_records (id TEXT PRIMARY KEY, record TEXT NOT NULL);"
+	"CREATE TABLE stored_causes (id TEXT, cause TEXT, time TEXT, PRIMARY KEY (id, cause)) WITHOUT ROWID;"
+	"CREATE INDEX causes_by_time ON stored_causes (cause, time, id);"
+
+	"CREATE VIEW runs AS SELECT id, name,\n"
+	" json_extract(record, '$.host') AS host,\n"
+	" (SELECT group_concat(value, ' ') FROM json_each(record, '$.command')) AS command,\n"
+	" json_extract(record, '$.directory') AS directory,\n"
+	" started, json_extract(record, '$.ended') AS ended,\n"
+	" round(86400 * (julianday(json_extract(record, '$.ended')) - julianday(started)), 3) AS seconds,\n"
+	" outcome, json_extract(record, '$.exit_status') AS exit_status,\n"
+	" json_extract(record, '$.signal') AS signal,\n"
+	" json_array_length(record, '$.attempts') AS attempts,\n"
+	" json_extract(record, '$.scheduler.job') AS scheduler_job,\n"
+	" revision, record AS json\n"
+	"FROM stored_runs;"
+
+	"CREATE VIEW attempts AS SELECT r.id AS run,\n"
+	" json_extract(a.value, '$.number') AS number, r.name AS name,\n"
+	" json_extract(a.value, '$.started') AS started,\n"
+	" json_extract(a.value, '$.ended') AS ended,\n"
+	" json_extract(a.value, '$.outcome') AS outcome,\n"
+	" json_extract(a.value, '$.exit_status') AS exit_status,\n"
+	" json_extract(a.value, '$.signal') AS signal,\n"
+	" json_extract(a.value, '$.last_step') AS last_step,\n"
+	" json_extract(a.value, '$.incident') AS incident\n"
+	"FROM stored_runs r, json_each(r.record, '$.attempts') a;"
+
+	"CREATE VIEW incidents AS SELECT id, run,\n"
+	" json_extract(summary, '$.attempt') AS attempt, name, time, host, kind,\n"
+	" json_extract(summary, '$.fatal') AS fatal,\n"
+	" json_extract(summary, '$.signal.name') AS signal,\n"
+	" json_extract(summary, '$.signal.code') AS code,\n"
+	" json_extract(summary, '$.signal.address') AS address,\n"
+	" json_extract(summary, '$.exit_status') AS exit_status,\n"
+	" json_extract(summary, '$.process.pid') AS pid,\n"
+	" json_extract(summary, '$.process.rank') AS rank,\n"
+	" (SELECT group_concat(value, ' ') FROM json_each(summary, '$.process.command')) AS command,\n"
+	" json_extract(summary, '$.threads[0].frames[0].function') AS function,\n"
+	" json_extract(summary, '$.threads[0].frames[0].module') AS module,\n"
+	" json_extract(summary, '$.progress.step') AS step,\n"
+	" json_extract(summary, '$.progress.exact') AS step_exact,\n"
+	" json_extract(summary, '$.findings[0].id') AS cause,\n"
+	" fingerprint, caused_by, revision\n"
+	"FROM stored_incidents;"
+
+	"CREATE VIEW incident_records AS SELECT id, record AS json FROM stored_records;"
+
+	"CREATE VIEW frames AS SELECT r.id AS incident, t.key AS thread,\n"
+	" json_extract(t.value, '$.tid') AS tid,\n"
+	" json_extract(t.value, '$.name') AS thread_name, f.key AS depth,\n"
+	" json_extract(f.value, '$.kind') AS kind,\n"
+	" json_extract(f.value, '$.function') AS function,\n"
+	" json_extract(f.value, '$.module') AS module,\n"
+	" json_extract(f.value, '$.offset') AS \"offset\",\n"
+	" json_extract(f.value, '$.file') AS file,\n"
+	" json_extract(f.value, '$.line') AS line,\n"
+	" coalesce(json_extract(f.value, '$.inlined'), 0) AS inlined\n"
+	"FROM stored_records r, json_each(r.record, '$.threads') t, json_each(t.value, '$.frames') f;";
+
+static const char *const steps[] = { format_1 };
+const struct schema store_schema = { .steps = steps, .version = COUNT(steps) };
+
+int schema_version(sqlite3 *db, const struct schema *schema, int64_t *ret)
+{
+	int64_t application = 0;
+	int64_t tables = 0;
+
+	int result = sql_integer(db, "PRAGMA application_id", &application);
+	if (result == SQLITE_OK)
+		result = sql_integer(db, "PRAGMA user_version", ret);
+	if (result == SQLITE_OK && application != APPLICATION_ID)
+		result = sql_integer(db, "SELECT count(*) FROM sqlite_master", &tables);
+	if (result != SQLITE_OK)
+		return result;
+	if (*ret < 0 || (application != APPLICATION_ID && (tables > 0 || *ret != 0)))
+		return RESULT_FOREIGN_FILE;
+	return *ret > schema->version ? RESULT_NEWER_FORMAT : SQLITE_OK;
+}
+
+int schema_migrate(sqlite3 *db, const struct schema *schema)
+{
+	int64_t version = 0;
+	int result = schema_version(db, schema, &version);
+	if (result != SQLITE_OK || version == schema->version)
+		return result;
+
+	for (; result == SQLITE_OK && version < schema->version; version++)
+		result = sql_execute(db, schema->steps[version]);
+	AUTO(free_string)
+	char *stamp = text_format("PRAGMA application_id = %d; PRAGMA user_version = %" PRId64,
+	                          APPLICATION_ID, version);
+	return result == SQLITE_OK ? sql_execute(db, stamp) : result;
+}

@@ -1,0 +1,219 @@
+#include "select.h"
+
+#define NO_LIMIT INT64_MAX
+
+struct query {
+	struct buffer sql;
+	struct strings values;
+};
+
+static void query_clear(struct query *query)
+{
+	buffer_clear(&query->sql);
+	strings_clear(&query->values);
+}
+
+static void require(struct query *query, const char *comparison, const char *value)
+{
+	if (!value)
+		return;
+	buffer_addf(&query->sql, " AND %s ?", comparison);
+	/* As the record's JSON spells it. */
+	strings_take(&query->values, text_valid_utf8(value, strlen(value)));
+}
+
+static void require_time(struct query *query, const char *comparison, struct maybe wall)
+{
+	AUTO(free_string) char *text = wall.known ? timestamp_format(MAX(wall.value, 0)) : NULL;
+	require(query, comparison, text);
+}
+
+static void require_prefix(struct query *query, const char *column, const char *prefix)
+{
+	if (!prefix)
+		return;
+	buffer_addf(&query->sql, " AND %s >= ? AND %s < ?", column, column);
+	strings_add(&query->values, prefix);
+	strings_addf(&query->values, "%s\x7f", prefix);
+}
+
+static struct query query_build(const struct store_filter *filter)
+{
+	struct query query = { 0 };
+	bool by_prefix = filter->id || filter->run;
+
+	buffer_addf(&query.sql, "SELECT id, time, revision FROM %s WHERE %s",
+	            filter->cause ? "stored_causes CROSS JOIN stored_incidents USING (id, time)"
+	                          : "stored_incidents",
+	            filter->all ? "1" : "caused_by IS NULL");
+	require(&query, "cause =", filter->cause);
+	/* A unary plus keeps SQLite from an index that is in order but selects far more. */
+	require(&query, by_prefix ? "+name =" : "name =", filter->name);
+	require(&query, by_prefix ? "+host =" : "host =", filter->host);
+	require(&query, by_prefix ? "+kind =" : "kind =",
+	        filter->kind.known ? incident_kind_names[filter->kind.value] : NULL);
+	require_time(&query, "time >=", filter->since);
+	require_time(&query, "time <", filter->until);
+	require_prefix(&query, "id", filter->id);
+	require_prefix(&query, "run", filter->run);
+	buffer_addf(&query.sql, " ORDER BY %stime DESC, id DESC LIMIT ?", by_prefix ? "+" : "");
+	return query;
+}
+
+static void key_clear(struct key *key)
+{
+	free(key->id);
+	free(key->time);
+}
+
+void keys_clear(struct keys *keys)
+{
+	FOREACH(key, keys)
+		key_clear(key);
+	free(keys->items);
+	*keys = (struct keys){ 0 };
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+	return strcmp(((const struct key *)a)->id, ((const struct key *)b)->id);
+}
+
+static int compare_ids_then_latest(const void *a, const void *b)
+{
+	const struct key *x = a;
+	const struct key *y = b;
+	int order = compare_ids(a, b);
+
+	if (order == 0)
+		order = (y->revision > x->revision) - (y->revision < x->revision);
+	return order != 0 ? order : (x->source > y->source) - (x->source < y->source);
+}
+
+static int compare_newest_first(const void *a, const void *b)
+{
+	int order = strcmp(((const struct key *)b)->time, ((const struct key *)a)->time);
+	return order != 0 ? order : compare_ids(b, a);
+}
+
+static void keys_sort(struct keys *keys, int (*compare)(const void *, const void *))
+{
+	if (keys->count > 1)
+		qsort(keys->items, keys->count, sizeof(*keys->items), compare);
+}
+
+/* Leaves the newest `limit` that are not outdated, in order. */
+static void keys_trim(struct keys *keys, int64_t limit)
+{
+	size_t kept = 0;
+
+	keys_sort(keys, compare_newest_first);
+	FOREACH(key, keys) {
+		if (key->outdated || (int64_t)kept >= limit)
+			key_clear(key);
+		else
+			keys->items[kept++] = *key;
+	}
+	keys->count = kept;
+}
+
+static int collect(struct source *source, const struct query *query, int64_t limit, struct keys *keys)
+{
+	AUTO(sql_finalize) sqlite3_stmt *rows = NULL;
+	int result = sql_prepare(source->db, query->sql.data, (const char *const *)query->values.items,
+	                         query->values.count, &rows);
+	if (result != SQLITE_OK)
+		return result;
+
+	sqlite3_bind_int64(rows, (int)query->values.count + 1, limit);
+	while ((result = sqlite3_step(rows)) == SQLITE_ROW)
+		if (sql_text(rows, 0) && sql_text(rows, 1))
+			*PUSH(keys) = (struct key){
+				.id = text_copy(sql_text(rows, 0)),
+				.time = text_copy(sql_text(rows, 1)),
+				.revision = sqlite3_column_int64(rows, 2),
+				.source = source,
+			};
+	return result;
+}
+
+/* Takes rows of id and revision. The keys are in order of id. */
+static int mark_outdated_by(sqlite3_stmt *rows, struct keys *keys)
+{
+	int result = SQLITE_OK;
+
+	while ((result = sqlite3_step(rows)) == SQLITE_ROW) {
+		struct key wanted = { .id = (char *)sql_text(rows, 0) };
+		struct key *key =
+			wanted.id ? bsearch(&wanted, keys->items, keys->count, sizeof(wanted), compare_ids)
+				  : NULL;
+		if (key && sqlite3_column_int64(rows, 1) > key->revision)
+			key->outdated = true;
+	}
+	return result;
+}
+
+/* The filter may have passed an old copy and not the latest. Walks the shorter of file and keys. */
+static int mark_outdated(struct source *source, struct keys *keys)
+{
+	AUTO(sql_finalize) sqlite3_stmt *rows = NULL;
+	int64_t size = 0;
+
+	int result = sql_integer(source->db, "SELECT max(rowid) FROM stored_incidents", &size);
+	bool walk_file = size < (int64_t)keys->count;
+	if (result == SQLITE_OK)
+		result = sql_prepare(source->db,
+		                     walk_file ? "SELECT id, revision FROM stored_incidents"
+		                               : "SELECT id, revision FROM stored_incidents WHERE id = ?1",
+		                     NULL, 0, &rows);
+	if (result != SQLITE_OK)
+		return result;
+	if (walk_file)
+		return mark_outdated_by(rows, keys);
+
+	FOREACH(key, keys) {
+		if (key->source == source)
+			continue;
+		sqlite3_reset(rows);
+		sqlite3_bind_text(rows, 1, key->id, -1, SQLITE_STATIC);
+		result = mark_outdated_by(rows, keys);
+		if (result != SQLITE_DONE)
+			break;
+	}
+	return result;
+}
+
+/* Returns whether the limit may have cut some off. */
+static bool select_up_to(struct store *store, const struct query *query, int64_t limit, struct keys *keys)
+{
+	FOREACH(source, &store->sources)
+		if (source_connect(store, source))
+			source_check(store, source, collect(source, query, limit, keys));
+
+	keys_sort(keys, compare_ids_then_latest);
+	for (size_t i = 1; i < keys->count; i++)
+		keys->items[i].outdated = text_equal(keys->items[i].id, keys->items[i - 1].id);
+	keys_trim(keys, limit);
+
+	keys_sort(keys, compare_ids);
+	FOREACH(source, &store->sources)
+		if (store->sources.count > 1 && keys->count > 0 && source_connect(store, source))
+			source_check(store, source, mark_outdated(source, keys));
+	return (int64_t)keys->count >= limit;
+}
+
+struct keys keys_select(struct store *store, const struct store_filter *filter)
+{
+	AUTO(query_clear) struct query query = query_build(filter);
+	int64_t wanted = filter->limit.known ? filter->limit.value : NO_LIMIT;
+
+	for (int64_t limit = wanted;; limit *= 2) {
+		struct keys keys = { 0 };
+		bool more = select_up_to(store, &query, limit, &keys);
+
+		keys_trim(&keys, wanted);
+		if (!more || (int64_t)keys.count >= wanted)
+			return keys;
+		keys_clear(&keys);
+	}
+}

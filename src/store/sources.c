@@ -1,0 +1,226 @@
+/* Finding and opening the files that a query reads. None of them is ever written. */
+#include <fcntl.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+
+#include "internal.h"
+
+/* A cluster's folder may hold more files than a process may have open. */
+#define OPEN_FILES_MAX 128
+
+static void add_problem(struct store *store, const char *path, const char *reason)
+{
+	strings_addf(&store->problems, "cannot read %s: %s", path, reason);
+}
+
+void source_check(struct store *store, struct source *source, int result)
+{
+	if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE || source->failed)
+		return;
+	AUTO(free_string) char *reason = sql_explain(source->db, result);
+	add_problem(store, source->path, reason);
+	source->failed = true;
+}
+
+static void copy_file(const char *from, const char *to)
+{
+	AUTO(close_fd) int in = open(from, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	AUTO(close_fd) int out = in < 0 ? -1 : directory_make_file(to);
+	ssize_t sent = out < 0 ? 0 : 1;
+
+	while (sent > 0)
+		sent = sendfile(out, in, NULL, 64 * MIB);
+}
+
+/* Replaces the connection by one to a nameless copy, which may be changed. */
+static int detach_from_file(struct source *source)
+{
+	AUTO(sql_close) sqlite3 *copy = NULL;
+	int result = sql_open("", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, &copy);
+	if (result != SQLITE_OK)
+		return result;
+
+	sqlite3_backup *backup = sqlite3_backup_init(copy, "main", source->db, "main");
+	result = backup ? sqlite3_backup_step(backup, -1) : sqlite3_errcode(copy);
+	sqlite3_backup_finish(backup);
+	if (result != SQLITE_DONE)
+		return result;
+	sql_close(&source->db);
+	source->db = TAKE(copy);
+	source->pinned = true;
+	return SQLITE_OK;
+}
+
+/* A writer died in mid-transaction. Only a writer may roll that back, so it is done on a copy. */
+static int recover_copy(struct source *source)
+{
+	static const char *const suffixes[] = { "-journal", "-wal", "" };
+	const char *temporary = getenv("TMPDIR");
+	AUTO(free_string) char *folder = text_format("%s/spotter-XXXXXX", temporary ? temporary : "/tmp");
+	AUTO(strings_clear) struct strings copies = { 0 };
+
+	if (!mkdtemp(folder))
+		return SQLITE_CANTOPEN;
+	FOREACH_ARRAY(suffix, suffixes) {
+		AUTO(free_string) char *original = text_format("%s%s", source->path, *suffix);
+		strings_addf(&copies, "%s/copy%s", folder, *suffix);
+		copy_file(original, copies.items[copies.count - 1]);
+	}
+
+	sql_close(&source->db);
+	int result = sql_open(copies.items[copies.count - 1], SQLITE_OPEN_READWRITE, &source->db);
+	if (result == SQLITE_OK)
+		result = detach_from_file(source);
+	FOREACH(copy, &copies)
+		unlink(*copy);
+	rmdir(folder);
+	return result;
+}
+
+static int read_version(sqlite3 *db, int64_t *ret)
+{
+	/* In one transaction, for the file may be in the making. */
+	sql_execute(db, "BEGIN");
+	int result = schema_version(db, &store_schema, ret);
+	return result == SQLITE_OK ? sql_execute(db, "COMMIT") : result;
+}
+
+static int open_file(struct source *source)
+{
+	int64_t version = 0;
+	int result = sql_open(source->path, SQLITE_OPEN_READONLY, &source->db);
+	if (result != SQLITE_OK)
+		return result;
+
+	result = read_version(source->db, &version);
+	if (result == SQLITE_READONLY || result == SQLITE_CANTOPEN) {
+		result = recover_copy(source);
+		if (result == SQLITE_OK)
+			result = read_version(source->db, &version);
+	}
+	if (result != SQLITE_OK || version == store_schema.version)
+		return result;
+	result = detach_from_file(source);
+	return result == SQLITE_OK ? schema_migrate(source->db, &store_schema) : result;
+}
+
+sqlite3 *source_connect(struct store *store, struct source *source)
+{
+	if (!source->db && !source->failed) {
+		if (++store->open_count > OPEN_FILES_MAX) {
+			FOREACH(other, &store->sources)
+				if (!other->pinned)
+					sql_close(&other->db);
+			store->open_count = 1;
+		}
+		source_check(store, source, open_file(source));
+	}
+	return source->failed ? NULL : source->db;
+}
+
+static struct source *add_source(struct store *store, const char *directory, const char *path)
+{
+	struct source *source = PUSH(&store->sources);
+	source->directory = text_copy(directory);
+	source->path = text_copy(path);
+	return source;
+}
+
+static void add_spool(struct store *store, const char *directory)
+{
+	AUTO(free_string) char *path = text_format("%s/spool", directory);
+	AUTO(strings_clear) struct strings waiting = { 0 };
+	AUTO(strings_clear) struct strings taken = { 0 };
+	AUTO(strings_clear) struct strings unreadable = { 0 };
+
+	if (directory_list(path, ".json", &waiting) == -EACCES && access(directory, X_OK) == 0)
+		add_problem(store, path, strerror(EACCES));
+	if (waiting.count == 0)
+		return;
+
+	struct source *source = add_source(store, directory, path);
+	source->pinned = true;
+	int result = sql_open(":memory:", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, &source->db);
+	if (result == SQLITE_OK)
+		result = schema_migrate(source->db, &store_schema);
+	if (result == SQLITE_OK)
+		result = spool_load(directory, source->db, SIZE_MAX, &taken, &unreadable);
+	source_check(store, source, result);
+
+	AUTO(free_string) char *reason = sql_explain(NULL, RESULT_BAD_RECORD);
+	FOREACH(file, &unreadable)
+		add_problem(store, *file, access(*file, R_OK) < 0 ? strerror(errno) : reason);
+}
+
+static int add_directory(struct store *store, const char *directory)
+{
+	AUTO(strings_clear) struct strings paths = { 0 };
+	struct stat status;
+
+	/* The spool first: a record that leaves it meanwhile is then found in its file. */
+	add_spool(store, directory);
+	int r = directory_list(directory, ".db", &paths);
+	FOREACH(path, &paths) {
+		if (stat(*path, &status) < 0)
+			add_problem(store, *path, strerror(errno));
+		else if (!S_ISREG(status.st_mode))
+			add_problem(store, *path, "it is not a regular file");
+		else
+			add_source(store, directory, *path);
+	}
+	return r;
+}
+
+/* Most users have no such folder or may not read it, which is no problem. */
+static void add_services(struct store *store)
+{
+	AUTO(strings_clear) struct strings entries = { 0 };
+
+	add_directory(store, SERVICES_DIRECTORY);
+	directory_list(SERVICES_DIRECTORY, "", &entries);
+	FOREACH(entry, &entries)
+		if (!text_has_suffix(*entry, "/spool"))
+			add_directory(store, *entry);
+}
+
+int store_open(const char *named, struct store **ret)
+{
+	AUTO(store_close) struct store *store = NEW(struct store);
+	const char *variable = getenv("SPOTTER_STATE_DIR");
+
+	int r = store_directory(named, &store->directory);
+	if (r < 0)
+		return r;
+	r = add_directory(store, store->directory);
+	if (r < 0 && r != -ENOENT)
+		add_problem(store, store->directory, strerror(-r));
+	if (!named && (!variable || variable[0] == '\0') && !text_equal(store->directory, SERVICES_DIRECTORY))
+		add_services(store);
+	*ret = TAKE(store);
+	return 0;
+}
+
+void store_close(struct store **store)
+{
+	if (!*store)
+		return;
+	FOREACH(source, &(*store)->sources) {
+		sql_close(&source->db);
+		free(source->path);
+		free(source->directory);
+	}
+	free((*store)->sources.items);
+	strings_clear(&(*store)->problems);
+	free((*store)->directory);
+	free(TAKE(*store));
+}
+
+const char *store_path(const struct store *store)
+{
+	return store->directory;
+}
+
+const struct strings *store_problems(const struct store *store)
+{
+	return &store->problems;
+}
