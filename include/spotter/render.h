@@ -22,3 +22,11 @@ void render_incident(FILE *out, const struct incident *incident, const struct re
 
 /* One inert line, such as "Segmentation fault in rle_decode (librle.so)". */
 char *render_summary(const struct incident *incident);
+
+/* A table of incidents, one to a row. */
+struct incident_table;
+
+struct incident_table *incident_table_new(const struct render_options *options, bool with_caused_by);
+void incident_table_add(struct incident_table *table, const struct incident *incident);
+void incident_table_print(struct incident_table *table, FILE *out);
+void incident_table_free(struct incident_table **table);

@@ -1,7 +1,122 @@
-#include <spotter/base.h>
+/* Choosing the verb. */
+#include <stdio_ext.h>
 
-int main(void)
+#include "cli.h"
+
+#define VERB_LENGTH_MAX 16
+
+static const struct verb {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *summary;
+} verbs[] = {
+	{ "list", verb_list, "List incidents, newest first (the default)" },
+	{ "show", verb_show, "Show one incident on one screen" },
+};
+
+static int print_help(void)
 {
-	puts(PACKAGE_STRING);
-	return 0;
+	puts("Usage: spotter [--state-dir DIR] [VERB] [OPTIONS]\n\n"
+	     "Supervises a training job, and says where and why it failed.\n\n"
+	     "Verbs:");
+	FOREACH_ARRAY(verb, verbs)
+		printf("  %-17s %s\n", verb->name, verb->summary);
+	puts("\nOptions:\n"
+	     "  --state-dir DIR   Where the history lives (default: ~/.local/state/spotter)\n"
+	     "  -h, --help        Print this help; after a verb, that verb's\n"
+	     "  -V, --version     Print the version\n\n"
+	     "Example:\n"
+	     "  spotter run python train.py\n"
+	     "  spotter show --full\n\n"
+	     "The manual is spotter(1).");
+	return EXIT_SUCCESS;
+}
+
+/* The edits from one word to the other, where swapping two neighbours is one edit. */
+static size_t edit_distance(const char *a, const char *b)
+{
+	size_t cost[VERB_LENGTH_MAX + 1][VERB_LENGTH_MAX + 1] = { 0 };
+	size_t a_length = strnlen(a, VERB_LENGTH_MAX);
+	size_t b_length = strnlen(b, VERB_LENGTH_MAX);
+
+	for (size_t i = 0; i <= a_length; i++)
+		for (size_t j = 0; j <= b_length; j++) {
+			size_t best = i + j;
+			if (i > 0 && j > 0)
+				best = MIN(MIN(cost[i - 1][j], cost[i][j - 1]) + 1,
+				           cost[i - 1][j - 1] + (a[i - 1] != b[j - 1]));
+			if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+				best = MIN(best, cost[i - 2][j - 2] + 1);
+			cost[i][j] = best;
+		}
+	return cost[a_length][b_length];
+}
+
+static int refuse_verb(const char *word)
+{
+	const struct verb *nearest = verbs;
+
+	FOREACH_ARRAY(verb, verbs)
+		if (edit_distance(word, verb->name) < edit_distance(word, nearest->name))
+			nearest = verb;
+	if (edit_distance(word, nearest->name) <= strlen(nearest->name) / 2 && !text_equal(word, "sh"))
+		return usage_error(NULL, "unknown verb '%s'; did you mean '%s'?", word, nearest->name);
+	return usage_error(NULL, "unknown verb '%s'; to supervise a command, use: spotter run %s ...", word,
+	                   word);
+}
+
+static int start_verb(int argc, char **argv)
+{
+	FOREACH_ARRAY(verb, verbs)
+		if (text_equal(argv[0], verb->name))
+			return verb->run(argc, argv);
+	return refuse_verb(argv[0]);
+}
+
+/* The index of the first argument that is not a --state-dir. */
+static int skip_state_dir(int argc, char **argv)
+{
+	int index = 1;
+
+	while (index < argc) {
+		if (text_after_prefix(argv[index], "--state-dir="))
+			index++;
+		else if (text_equal(argv[index], "--state-dir") && index + 1 < argc)
+			index += 2;
+		else
+			break;
+	}
+	return index;
+}
+
+static int dispatch(int argc, char **argv)
+{
+	int index = skip_state_dir(argc, argv);
+	char *word = index < argc ? argv[index] : NULL;
+
+	if (text_equal(word, "help") && index + 1 < argc && argv[index + 1][0] != '-')
+		return start_verb(2, (char *[]){ argv[index + 1], "--help", NULL });
+	if (text_equal(word, "--help") || text_equal(word, "-h") || text_equal(word, "help"))
+		return print_help();
+	if (text_equal(word, "--version") || text_equal(word, "-V")) {
+		puts(PACKAGE_STRING);
+		return EXIT_SUCCESS;
+	}
+	if (!word || word[0] == '-')
+		return verb_list(argc, argv);
+
+	memmove(argv + 2, argv + 1, (size_t)(index - 1) * sizeof(*argv));
+	argv[1] = word;
+	return start_verb(argc - 1, argv + 1);
+}
+
+int main(int argc, char **argv)
+{
+	int status = dispatch(argc, argv);
+
+	if ((__fpending(stdout) > 0 && fflush(stdout) != 0) || ferror(stdout)) {
+		say_error(-errno, "cannot write the output");
+		return EXIT_FAILURE;
+	}
+	return status;
 }

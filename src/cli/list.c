@@ -1,0 +1,89 @@
+/* spotter list */
+#include <spotter/render.h>
+
+#include "query.h"
+
+/* The newest come first, and must not scroll away. */
+#define TERMINAL_ROWS 20
+
+static const struct query_verb list = {
+	.name = "list",
+	.usage = "[OPTIONS]",
+	.description = "Lists incidents, newest first. A terminal gets the newest 20, unless -n says\n"
+		       "otherwise. A step such as 104+ means at or after step 104.",
+};
+
+static void print_element(const struct incident *incident, void *context)
+{
+	static const char *const left_out[] = { "threads", "modules", "files", "output", "environment" };
+	AUTO(json_release) json_t *json = record_to_json(&incident_record, incident);
+	size_t *printed = context;
+	json_t *other = NULL;
+	size_t index = 0;
+
+	FOREACH_ARRAY(key, left_out) {
+		json_object_del(json, *key);
+		json_array_foreach(json_object_get(json, "others"), index, other)
+			json_object_del(other, *key);
+	}
+	fputs((*printed)++ == 0 ? "\n  " : ",\n  ", stdout);
+	print_json(json, 0);
+}
+
+static size_t list_as_json(const struct query *query)
+{
+	size_t printed = 0;
+
+	putchar('[');
+	store_each_incident(query->store, &query->filter, STORE_SUMMARY, print_element, &printed);
+	puts(printed > 0 ? "\n]" : "]");
+	return printed;
+}
+
+struct listing {
+	struct incident_table *table;
+	size_t rows_left;
+};
+
+static void add_row(const struct incident *incident, void *context)
+{
+	struct listing *listing = context;
+
+	if (listing->rows_left == 0)
+		return;
+	listing->rows_left--;
+	incident_table_add(listing->table, incident);
+}
+
+static size_t list_as_table(const struct query *query)
+{
+	struct render_options options = render_options_for(STDOUT_FILENO);
+	AUTO(incident_table_free)
+	struct incident_table *table = incident_table_new(&options, query->filter.all);
+	struct store_filter filter = query->filter;
+	bool capped = !query->limit_given && isatty(STDOUT_FILENO);
+	struct listing listing = { .table = table, .rows_left = capped ? TERMINAL_ROWS : SIZE_MAX };
+
+	if (capped)
+		filter.limit = known(TERMINAL_ROWS + 1);
+	size_t found = store_each_incident(query->store, &filter, STORE_SUMMARY, add_row, &listing);
+	if (found == 0)
+		query_say_nothing_found(query);
+	else
+		incident_table_print(table, stdout);
+	if (capped && found > TERMINAL_ROWS)
+		puts("There are older incidents: add -n all to see them.");
+	return found;
+}
+
+int verb_list(int argc, char **argv)
+{
+	AUTO(query_end) struct query query = { 0 };
+	int status = query_begin(&list, argc, argv, &query);
+	if (status != PROCEED)
+		return status;
+
+	size_t found = query.json ? list_as_json(&query) : list_as_table(&query);
+	/* "Nothing" is no answer when a part of the history could not be read. */
+	return found == 0 && store_problems(query.store)->count > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,205 @@
+#include <getopt.h>
+#include <locale.h>
+
+#include "query.h"
+
+#define HELP_COLUMN 22
+
+enum {
+	OPTION_HELP = 'h',
+	OPTION_LIMIT = 'n',
+	OPTION_SINCE = 256,
+	OPTION_UNTIL,
+	OPTION_NAME,
+	OPTION_HOST,
+	OPTION_KIND,
+	OPTION_CAUSE,
+	OPTION_RUN,
+	OPTION_ALL,
+	OPTION_FULL,
+	OPTION_JSON,
+	OPTION_STATE_DIR,
+};
+
+static const struct query_option {
+	int code;
+	const char *name;
+	const char *value;
+	const char *help;
+} options[] = {
+	{ OPTION_FULL, "full", NULL, "Hide nothing: every thread, frame, file and module" },
+	{ OPTION_JSON, "json", NULL, "Print JSON" },
+	{ OPTION_SINCE, "since", "TIME", "From then on: 2h, 3d, yesterday, '2026-03-02 03:14'" },
+	{ OPTION_UNTIL, "until", "TIME", "Before then" },
+	{ OPTION_NAME, "name", "NAME", "Of the job with this name" },
+	{ OPTION_HOST, "host", "HOST", "On this host" },
+	{ OPTION_KIND, "kind", "KIND", "crash, killed, exit, hang or snapshot" },
+	{ OPTION_CAUSE, "cause", "ID", "With this finding" },
+	{ OPTION_RUN, "run", "ID", "Of this run" },
+	{ OPTION_ALL, "all", NULL, "Also incidents that followed from another" },
+	{ OPTION_LIMIT, "limit", "N", "The newest N, or 'all'" },
+	{ OPTION_STATE_DIR, "state-dir", "DIR", "Where the history lives" },
+	{ OPTION_HELP, "help", NULL, "Print this help" },
+};
+
+static bool verb_takes(const struct query_verb *verb, const struct query_option *option)
+{
+	return option->code != OPTION_FULL || verb->takes_full;
+}
+
+static void print_help(const struct query_verb *verb)
+{
+	printf("Usage: spotter %s %s\n\n%s\n\nOptions:\n", verb->name, verb->usage, verb->description);
+	FOREACH_ARRAY(option, options) {
+		if (!verb_takes(verb, option))
+			continue;
+		int width = option->code < OPTION_SINCE ? printf("  -%c, ", option->code) : printf("      ");
+		width += printf("--%s %s", option->name, option->value ? option->value : "");
+		printf("%*s %s\n", HELP_COLUMN - width, "", option->help);
+	}
+}
+
+static int take_moment(const char *verb, const char *option, const char *text, struct maybe *ret)
+{
+	ret->known = moment_parse(text, time_wall(), &ret->value) >= 0;
+	if (ret->known)
+		return PROCEED;
+	return usage_error(verb, "%s takes a time such as 2h, yesterday or '2026-03-02 03:14', not '%s'",
+	                   option, text);
+}
+
+static int take_limit(const char *verb, const char *text, struct query *query)
+{
+	struct maybe *limit = &query->filter.limit;
+
+	query->limit_given = true;
+	limit->known = !text_equal(text, "all");
+	if (limit->known && (parse_integer(text, &limit->value) < 0 || limit->value < 0))
+		return usage_error(verb, "-n takes a count or 'all', not '%s'", text);
+	return PROCEED;
+}
+
+static int take_kind(const char *verb, const char *text, struct maybe *ret)
+{
+	*ret = known(enum_from_name(incident_kind_names, text));
+	if (ret->value < 0)
+		return usage_error(verb, "--kind takes crash, killed, exit, hang or snapshot, not '%s'",
+		                   text);
+	return PROCEED;
+}
+
+static int take_text(const char *verb, const char *option, const char *text, const char **ret)
+{
+	*ret = text;
+	return text[0] == '\0' ? usage_error(verb, "%s needs a value", option) : PROCEED;
+}
+
+static int take_option(const struct query_verb *verb, int code, char **argv, struct query *query)
+{
+	struct store_filter *filter = &query->filter;
+
+	query->filtered = query->filtered || (code >= OPTION_SINCE && code <= OPTION_RUN);
+	switch (code) {
+	case OPTION_HELP:
+		print_help(verb);
+		return EXIT_SUCCESS;
+	case OPTION_LIMIT:
+		return take_limit(verb->name, optarg, query);
+	case OPTION_SINCE:
+		return take_moment(verb->name, "--since", optarg, &filter->since);
+	case OPTION_UNTIL:
+		return take_moment(verb->name, "--until", optarg, &filter->until);
+	case OPTION_NAME:
+		return take_text(verb->name, "--name", optarg, &filter->name);
+	case OPTION_HOST:
+		return take_text(verb->name, "--host", optarg, &filter->host);
+	case OPTION_KIND:
+		return take_kind(verb->name, optarg, &filter->kind);
+	case OPTION_CAUSE:
+		return take_text(verb->name, "--cause", optarg, &filter->cause);
+	case OPTION_RUN:
+		return take_text(verb->name, "--run", optarg, &filter->run);
+	case OPTION_STATE_DIR:
+		return take_text(verb->name, "--state-dir", optarg, &query->state_dir);
+	case OPTION_ALL:
+		filter->all = true;
+		return PROCEED;
+	case OPTION_FULL:
+		query->full = true;
+		return PROCEED;
+	case OPTION_JSON:
+		query->json = true;
+		return PROCEED;
+	default:
+		return usage_error_from_getopt(verb->name, code, argv);
+	}
+}
+
+static int parse_arguments(const struct query_verb *verb, int argc, char **argv, struct query *query)
+{
+	struct option table[COUNT(options) + 1] = { 0 };
+	size_t count = 0;
+
+	FOREACH_ARRAY(option, options)
+		if (verb_takes(verb, option))
+			table[count++] = (struct option){
+				.name = option->name,
+				.has_arg = option->value ? required_argument : no_argument,
+				.val = option->code,
+			};
+	for (int code; (code = getopt_long(argc, argv, ":hn:", table, NULL)) != -1;) {
+		int status = take_option(verb, code, argv, query);
+		if (status != PROCEED)
+			return status;
+	}
+
+	query->operands = argv + optind;
+	query->operand_count = (size_t)(argc - optind);
+	if (query->operand_count > verb->operands_max)
+		return usage_error(verb->name, "unexpected argument '%s'",
+		                   query->operands[verb->operands_max]);
+	return PROCEED;
+}
+
+int query_begin(const struct query_verb *verb, int argc, char **argv, struct query *query)
+{
+	int status = parse_arguments(verb, argc, argv, query);
+	if (status != PROCEED)
+		return status;
+
+	/* Our text is UTF-8 in any locale, and tables must measure it as such. */
+	setlocale(LC_CTYPE, "C.UTF-8");
+	int r = store_open(query->state_dir, &query->store);
+	if (r < 0) {
+		say_error(r, "cannot tell where the history is, so name it with --state-dir");
+		return EXIT_FAILURE;
+	}
+	return PROCEED;
+}
+
+void query_end(struct query *query)
+{
+	if (!query->store)
+		return;
+	fflush(stdout);
+	FOREACH(problem, store_problems(query->store))
+		say("%s", *problem);
+	store_close(&query->store);
+}
+
+void query_say_nothing_found(const struct query *query)
+{
+	if (store_problems(query->store)->count > 0) {
+		say("no incidents in what could be read");
+	} else if (query->filtered || (query->filter.limit.known && query->filter.limit.value == 0)) {
+		say("no incidents match");
+	} else {
+		say("no incidents in %s", store_path(query->store));
+		fputs("To record a job's failures, start it as: spotter run python train.py\n", stderr);
+	}
+}
+
+void print_json(const json_t *json, size_t flags)
+{
+	json_dumpf(json, stdout, flags | (isatty(STDOUT_FILENO) ? JSON_ENSURE_ASCII : 0));
+}

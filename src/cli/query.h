@@ -1,0 +1,43 @@
+/* What the verbs that read the history share: their options, the store, and JSON output. */
+#pragma once
+
+#include <spotter/store.h>
+
+#include "cli.h"
+
+/* Not an exit status: the verb should go on. */
+#define PROCEED (-1)
+
+/* What sets one query verb apart. */
+struct query_verb {
+	const char *name;
+	const char *usage;       /* after the name */
+	const char *description; /* for --help */
+	size_t operands_max;
+	bool takes_full;
+};
+
+struct query {
+	struct store_filter filter;
+	bool filtered; /* by more than -n and --all */
+	bool limit_given;
+	bool json;
+	bool full;
+	const char *state_dir;
+	char **operands;
+	size_t operand_count;
+	struct store *store;
+};
+
+/* Reads the options and opens the store. Returns PROCEED, or the exit status. */
+int query_begin(const struct query_verb *verb, int argc, char **argv, struct query *query);
+/* Names the files that could not be read, and closes the store. */
+void query_end(struct query *query);
+/* Says that nothing was found and, where the history is empty, how to begin one. */
+void query_say_nothing_found(const struct query *query);
+
+/* JSON that is inert in a terminal too. */
+void print_json(const json_t *json, size_t flags);
+
+/* moment.c: a date, a date and time, today, yesterday, or a duration before `now`. */
+int moment_parse(const char *text, usec_t now, usec_t *ret);

@@ -1,0 +1,211 @@
+/* Everything else that the record holds, for --full. */
+#include <inttypes.h>
+
+#include "frames.h"
+#include "sections.h"
+#include "words.h"
+
+static void draw_title(struct screen *screen, const char *title)
+{
+	if (screen->lines.count > 0)
+		screen_end_line(screen);
+	screen_pad(screen, MARGIN);
+	screen_wrap(screen, STYLE_BOLD, title, UNLIMITED);
+}
+
+static void draw_item(struct screen *screen, const char *text)
+{
+	screen_pad(screen, 2 * MARGIN);
+	screen_put(screen, STYLE_PLAIN, text);
+	screen_end_line(screen);
+}
+
+static void draw_fact(struct screen *screen, const char *name, const char *value)
+{
+	AUTO(free_string) char *text = value ? text_format("%s: %s", name, value) : NULL;
+	if (text)
+		draw_item(screen, text);
+}
+
+static void draw_number(struct screen *screen, const char *name, struct maybe number)
+{
+	AUTO(free_string) char *text = number.known ? text_format("%" PRId64, number.value) : NULL;
+	draw_fact(screen, name, text);
+}
+
+static void draw_pairs(struct screen *screen, const char *label, const struct pairs *pairs)
+{
+	AUTO(strings_clear) struct strings words = { 0 };
+
+	FOREACH(pair, pairs)
+		strings_addf(&words, "%s=%s", pair->name, pair->value ? pair->value : "?");
+	if (words.count == 0)
+		return;
+	AUTO(free_string) char *text = strings_join(&words, " ");
+	screen_pad(screen, 2 * MARGIN);
+	screen_put(screen, STYLE_PLAIN, label);
+	screen_wrap(screen, STYLE_PLAIN, text, UNLIMITED);
+}
+
+static bool same_stack(const struct thread *a, const struct thread *b)
+{
+	return frames_equal(&a->frames, &b->frames) && text_equal(a->cut_short, b->cut_short);
+}
+
+/* Threads with one stack share it, and are all named. */
+static void draw_threads(struct screen *screen, const struct threads *threads, size_t first)
+{
+	AUTO(free_bytes) uint8_t *drawn = allocate(threads->count + 1);
+
+	for (size_t i = first; i < threads->count; i++) {
+		AUTO(strings_clear) struct strings names = { 0 };
+
+		if (drawn[i])
+			continue;
+		for (size_t j = i; j < threads->count; j++) {
+			const struct thread *thread = &threads->items[j];
+			if (drawn[j] || !same_stack(&threads->items[i], thread))
+				continue;
+			drawn[j] = true;
+			strings_addf(&names, "%" PRId64 " (%s)", thread->tid,
+			             thread->name ? thread->name : "?");
+		}
+		AUTO(free_string) char *list = strings_join(&names, ", ");
+		AUTO(free_string)
+		char *title = names.count == 1
+		                      ? text_format("Thread %s", list)
+		                      : text_format("%zu threads with one stack: %s", names.count, list);
+		draw_title(screen, title);
+		draw_whole_stack(screen, &threads->items[i]);
+		draw_pairs(screen, "registers: ", &threads->items[i].registers);
+	}
+}
+
+void draw_all_threads(struct screen *screen, const struct report *report, UNUSED size_t room)
+{
+	draw_threads(screen, &report->incident->threads, 1);
+}
+
+void draw_registers(struct screen *screen, const struct report *report, UNUSED size_t room)
+{
+	const struct threads *threads = &report->incident->threads;
+
+	if (threads->count == 0 || threads->items[0].registers.count == 0)
+		return;
+	draw_title(screen, "Registers");
+	draw_pairs(screen, "", &threads->items[0].registers);
+}
+
+static void draw_files(struct screen *screen, const struct data_files *files)
+{
+	if (files->count > 0)
+		draw_title(screen, "Open and mapped files");
+	FOREACH(file, files) {
+		AUTO(free_string) char *words = describe_file(file, NULL, UNLIMITED);
+		AUTO(buffer_clear) struct buffer line = { 0 };
+
+		buffer_add_text(&line, words);
+		if (file->descriptor.known)
+			buffer_addf(&line, ", descriptor %" PRId64, file->descriptor.value);
+		if (file->mapped_at.known)
+			buffer_addf(&line, ", address 0x%" PRIx64, file->mapped_at.value);
+		if (file->mapped_size.known && file->mapped_offset.known)
+			buffer_addf(&line, " (%" PRId64 " bytes from byte %" PRId64 ")",
+			            file->mapped_size.value, file->mapped_offset.value);
+		if (file->holds_fault)
+			buffer_add_text(&line, ", holds the fault's address");
+		draw_item(screen, line.data);
+	}
+}
+
+void draw_all_files(struct screen *screen, const struct report *report, UNUSED size_t room)
+{
+	draw_files(screen, &report->incident->files);
+}
+
+void draw_modules(struct screen *screen, const struct report *report, UNUSED size_t room)
+{
+	if (report->incident->modules.count > 0)
+		draw_title(screen, "Modules");
+	FOREACH(module, &report->incident->modules) {
+		AUTO(buffer_clear) struct buffer line = { 0 };
+
+		buffer_addf(&line, "%s%s", module->path ? module->path : "?",
+		            module->deleted ? " (deleted or replaced)" : "");
+		if (module->package)
+			buffer_addf(&line, ", %s %s", module->package,
+			            module->version ? module->version : "");
+		if (module->address.known)
+			buffer_addf(&line, ", at 0x%" PRIx64, module->address.value);
+		if (module->build_id)
+			buffer_addf(&line, ", build id %s", module->build_id);
+		draw_item(screen, line.data);
+	}
+}
+
+static void draw_process_facts(struct screen *screen, const struct process *process)
+{
+	draw_fact(screen, "executable", process->executable);
+	draw_fact(screen, "folder", process->directory);
+	draw_number(screen, "parent", process->parent);
+	draw_pairs(screen, "limits: ", &process->limits);
+}
+
+void draw_setting(struct screen *screen, const struct report *report, UNUSED size_t room)
+{
+	const struct incident *incident = report->incident;
+
+	draw_title(screen, "Details");
+	draw_fact(screen, "incident", incident->id);
+	draw_fact(screen, "run", incident->run);
+	draw_number(screen, "attempt", known(incident->attempt));
+	draw_fact(screen, "signal", incident->signal ? incident->signal->name : NULL);
+	draw_fact(screen, "signal code", incident->signal ? incident->signal->code : NULL);
+	draw_number(screen, "exit status", incident->exit_status);
+	draw_fact(screen, "source of the step", incident->progress.source);
+	draw_fact(screen, "fingerprint", incident->fingerprint);
+	if (incident->scheduler) {
+		draw_fact(screen, "scheduler's step", incident->scheduler->step);
+		draw_number(screen, "scheduler's restart", incident->scheduler->restart);
+	}
+	draw_process_facts(screen, &incident->process);
+}
+
+void draw_environment(struct screen *screen, const struct report *report, UNUSED size_t room)
+{
+	AUTO(strings_clear) struct strings names = { 0 };
+
+	if (report->incident->environment.count > 0)
+		draw_title(screen, "Environment");
+	FOREACH(variable, &report->incident->environment) {
+		AUTO(free_string)
+		char *line = variable->value ? text_format("%s=%s", variable->name, variable->value) : NULL;
+		if (line)
+			draw_item(screen, line);
+		else
+			strings_add(&names, variable->name);
+	}
+	if (names.count == 0)
+		return;
+	AUTO(free_string) char *list = strings_join(&names, " ");
+	AUTO(free_string) char *text = text_format("Set, but not recorded: %s", list);
+	screen_pad(screen, 2 * MARGIN);
+	screen_wrap(screen, STYLE_DIM, text, UNLIMITED);
+}
+
+void draw_other_processes(struct screen *screen, const struct report *report, UNUSED size_t room)
+{
+	FOREACH(other, &report->incident->others) {
+		AUTO(free_string) char *who = words_process(other->process.pid, other->process.rank);
+		AUTO(free_string) char *command = words_command(&other->process.command, true);
+		AUTO(free_string) char *title = text_format("Other process, %s: %s", who, command);
+		AUTO(free_string) char *signal = words_signal(other->signal, other->process.pid);
+
+		draw_title(screen, title);
+		if (signal)
+			draw_item(screen, signal);
+		draw_process_facts(screen, &other->process);
+		draw_threads(screen, &other->threads, 0);
+		draw_files(screen, &other->files);
+	}
+}

@@ -1,0 +1,31 @@
+/*
+ * The parts of the report, which report.c arranges. Each draws on an empty screen, in at most `room`
+ * lines, and draws nothing if it has nothing to say.
+ */
+#pragma once
+
+#include "screen.h"
+
+struct report {
+	const struct incident *incident;
+	const struct render_options *options;
+};
+
+typedef void section_function(struct screen *screen, const struct report *report, size_t room);
+
+section_function draw_headline, draw_failure;          /* section_failure.c */
+section_function draw_process, draw_thread, draw_when; /* section_process.c */
+section_function draw_stack;                           /* section_stack.c */
+section_function draw_other_threads;                   /* section_threads.c */
+section_function draw_fault_file, draw_open_files;     /* section_files.c */
+section_function draw_others, draw_consequences;       /* section_aftermath.c */
+section_function draw_output, draw_gaps, draw_next;    /* section_closing.c */
+section_function draw_all_threads, draw_registers, draw_all_files, draw_modules, draw_setting,
+	draw_environment, draw_other_processes; /* section_full.c */
+
+/* Whether the failing thread's stack says anything about the failure. */
+bool stack_matters(const struct incident *incident);
+/* Every frame, with whole names and paths. */
+void draw_whole_stack(struct screen *screen, const struct thread *thread);
+/* "train.bin, at byte 1024 of 9000", with the path cut to leave the whole within `width`. */
+char *describe_file(const struct data_file *file, const char *directory, size_t width);

@@ -1,0 +1,122 @@
+/* Incidents, one to a row. */
+#include <inttypes.h>
+#include <libsmartcols/libsmartcols.h>
+
+#include "screen.h"
+#include "words.h"
+
+#define NAME_WIDTH_MAX 32
+
+struct incident_table {
+	struct libscols_table *table;
+	struct libscols_column *host_column;
+	char *first_host;
+	bool fit_terminal;
+};
+
+enum column {
+	COLUMN_ID,
+	COLUMN_TIME,
+	COLUMN_NAME,
+	COLUMN_HOST,
+	COLUMN_KIND,
+	COLUMN_STEP,
+	COLUMN_CAUSED_BY,
+	COLUMN_WHAT,
+};
+
+static const struct {
+	const char *title;
+	int flags;
+} columns[] = {
+	[COLUMN_ID] = { "ID", 0 },
+	[COLUMN_TIME] = { "TIME", 0 },
+	[COLUMN_NAME] = { "NAME", 0 },
+	[COLUMN_HOST] = { "HOST", 0 },
+	[COLUMN_KIND] = { "KIND", 0 },
+	[COLUMN_STEP] = { "STEP", SCOLS_FL_RIGHT },
+	[COLUMN_CAUSED_BY] = { "CAUSED BY", 0 },
+	[COLUMN_WHAT] = { "WHAT", SCOLS_FL_TRUNC },
+};
+
+static void set_hidden(struct libscols_column *column, bool hidden)
+{
+	scols_column_set_flags(column, hidden ? SCOLS_FL_HIDDEN : 0);
+}
+
+struct incident_table *incident_table_new(const struct render_options *options, bool with_caused_by)
+{
+	struct incident_table *table = NEW(struct incident_table);
+
+	table->table = scols_new_table();
+	if (!table->table)
+		out_of_memory();
+	FOREACH_ARRAY(column, columns)
+		if (!scols_table_new_column(table->table, column->title, 0, column->flags))
+			out_of_memory();
+
+	table->fit_terminal = options->width > 0;
+	scols_table_set_termforce(table->table,
+	                          table->fit_terminal ? SCOLS_TERMFORCE_ALWAYS : SCOLS_TERMFORCE_NEVER);
+	if (table->fit_terminal)
+		scols_table_set_termwidth(table->table, options->width);
+	scols_table_set_column_separator(table->table, "  ");
+	scols_table_enable_noencoding(table->table, true); /* The cells are inert already. */
+	set_hidden(scols_table_get_column(table->table, COLUMN_CAUSED_BY), !with_caused_by);
+	/* A terminal has no room for a column that says the same in every row. */
+	table->host_column = scols_table_get_column(table->table, COLUMN_HOST);
+	set_hidden(table->host_column, table->fit_terminal);
+	return table;
+}
+
+static void set_cell(struct libscols_line *line, enum column column, const char *text, size_t width)
+{
+	if (scols_line_refer_data(line, column, text_fit_start(text ? text : "-", width)) < 0)
+		out_of_memory();
+}
+
+void incident_table_add(struct incident_table *table, const struct incident *incident)
+{
+	const struct progress *progress = &incident->progress;
+	size_t name_width = table->fit_terminal ? NAME_WIDTH_MAX : UNLIMITED;
+	bool survived = incident->kind == INCIDENT_CRASH && !incident->fatal;
+	AUTO(free_string) char *time = words_local_time(incident->time, false);
+	AUTO(free_string) char *summary = render_summary(incident);
+	AUTO(free_string) char *what = text_format("%s%s", survived ? "(not fatal) " : "", summary);
+	AUTO(free_string)
+	char *step = progress->step.known
+	                     ? text_format("%" PRId64 "%s", progress->step.value, progress->exact ? "" : "+")
+	                     : NULL;
+
+	struct libscols_line *line = scols_table_new_line(table->table, NULL);
+	if (!line)
+		out_of_memory();
+	set_cell(line, COLUMN_ID, incident->id, UNLIMITED);
+	set_cell(line, COLUMN_TIME, time, UNLIMITED);
+	set_cell(line, COLUMN_NAME, incident->name, name_width);
+	set_cell(line, COLUMN_HOST, incident->host, name_width);
+	set_cell(line, COLUMN_KIND, incident_kind_names[incident->kind], UNLIMITED);
+	set_cell(line, COLUMN_STEP, step, UNLIMITED);
+	set_cell(line, COLUMN_CAUSED_BY, incident->caused_by, UNLIMITED);
+	set_cell(line, COLUMN_WHAT, what, UNLIMITED);
+
+	if (!table->first_host)
+		table->first_host = text_copy(incident->host);
+	if (!text_equal(table->first_host, incident->host))
+		set_hidden(table->host_column, false);
+}
+
+void incident_table_print(struct incident_table *table, FILE *out)
+{
+	scols_table_set_stream(table->table, out);
+	scols_print_table(table->table);
+}
+
+void incident_table_free(struct incident_table **table)
+{
+	if (!*table)
+		return;
+	scols_unref_table((*table)->table);
+	free((*table)->first_host);
+	free(TAKE(*table));
+}

@@ -1,0 +1,187 @@
+#include <ctype.h>
+#include <inttypes.h>
+#include <time.h>
+
+#include "words.h"
+
+/* Nothing is ever mapped below this, so such an address is most often a field of a null object. */
+#define NEAR_NULL 4096
+
+struct meaning {
+	const char *name;
+	const char *words;
+};
+
+static const struct meaning faults[] = {
+	{ "SIGSEGV", "Segmentation fault" },   { "SIGBUS", "Bus error" }, { "SIGILL", "Illegal instruction" },
+	{ "SIGFPE", "Arithmetic fault" },      { "SIGABRT", "Abort" },    { "SIGTRAP", "Trap" },
+	{ "SIGSYS", "Forbidden system call" },
+};
+
+static const struct meaning codes[] = {
+	{ "SEGV_MAPERR", "It used an address where there is no memory" },
+	{ "SEGV_ACCERR", "It used memory in a way that is not allowed there" },
+	{ "SEGV_PKUERR", "It used memory that a protection key guards" },
+	{ "BUS_ADRERR",
+	  "It used mapped memory with nothing behind it, as when a file shrinks or a disk is full" },
+	{ "BUS_ADRALN", "It used a misaligned address" },
+	{ "BUS_OBJERR", "The device behind the memory failed" },
+	{ "BUS_MCEERR_AR", "The hardware reported damaged memory" },
+	{ "BUS_MCEERR_AO", "The hardware reported damaged memory" },
+	{ "ILL_ILLOPC", "The processor refused an instruction" },
+	{ "ILL_ILLOPN", "The processor refused an instruction" },
+	{ "ILL_PRVOPC", "It ran an instruction that only the kernel may run" },
+	{ "FPE_INTDIV", "An integer division by zero, or one that overflowed" },
+	{ "FPE_INTOVF", "An integer overflowed" },
+	{ "FPE_FLTDIV", "A floating-point division by zero" },
+	{ "FPE_FLTOVF", "A floating-point overflow" },
+	{ "FPE_FLTUND", "A floating-point underflow" },
+	{ "FPE_FLTINV", "An invalid floating-point operation" },
+	{ "SYS_SECCOMP", "A seccomp filter refused a system call" },
+};
+
+static const char *look_up(const struct meaning *table, size_t count, const char *name)
+{
+	for (size_t i = 0; i < count; i++)
+		if (text_equal(table[i].name, name))
+			return table[i].words;
+	return NULL;
+}
+
+static bool sent_by_another(const struct signal_info *signal, int64_t pid)
+{
+	return signal->sender && signal->sender->pid.known && signal->sender->pid.value != pid;
+}
+
+char *words_failure(const struct incident *incident)
+{
+	const struct signal_info *signal = incident->signal;
+
+	if (incident->kind == INCIDENT_HANG)
+		return text_copy("No progress");
+	if (incident->kind == INCIDENT_SNAPSHOT)
+		return text_copy("Snapshot");
+	if (signal && signal->name) {
+		const char *fault = look_up(faults, COUNT(faults), signal->name);
+		if (fault && !sent_by_another(signal, incident->process.pid))
+			return text_copy(fault);
+		return text_format("Killed by %s", signal->name);
+	}
+	if (incident->exit_status.known)
+		return text_format("Exit status %" PRId64, incident->exit_status.value);
+	return text_copy("Failure");
+}
+
+static char *describe_sender(const struct signal_info *signal, int64_t pid)
+{
+	const struct signal_sender *sender = signal->sender;
+	struct buffer words = { 0 };
+
+	if (!sent_by_another(signal, pid)) {
+		/* The kernel signs these with the pid of the process that it sends them to. */
+		if (text_equal(signal->name, "SIGPIPE"))
+			return text_copy("SIGPIPE comes from writing to a pipe or socket that nothing reads "
+			                 "any more.");
+		if (text_equal(signal->name, "SIGXFSZ"))
+			return text_copy(
+				"SIGXFSZ comes from writing past the limit on a file's size (ulimit -f).");
+		return text_format(text_equal(signal->name, "SIGABRT") ? "The process stopped itself with %s."
+		                                                       : "The process sent %s to itself.",
+		                   signal->name);
+	}
+	buffer_addf(&words, "%s was sent by %s (pid %" PRId64, signal->name,
+	            sender->command ? sender->command : "another process", sender->pid.value);
+	if (sender->uid.known && !sender->in_job)
+		buffer_addf(&words, ", uid %" PRId64, sender->uid.value);
+	buffer_addf(&words, "), %s.", sender->in_job ? "which is part of the job" : "from outside the job");
+	return buffer_take(&words);
+}
+
+static const char *explain_code(const struct signal_info *signal)
+{
+	uint64_t address = (uint64_t)signal->address.value;
+
+	if (text_equal(signal->code, "SEGV_MAPERR") && signal->address.known && address < NEAR_NULL)
+		return address == 0 ? "It used a null pointer"
+		                    : "It used an address just past a null pointer";
+	return look_up(codes, COUNT(codes), signal->code);
+}
+
+char *words_signal(const struct signal_info *signal, int64_t pid)
+{
+	if (!signal || !signal->name)
+		return NULL;
+	if (signal->sender && signal->sender->pid.known)
+		return describe_sender(signal, pid);
+	if (!signal->code)
+		return text_equal(signal->name, "SIGKILL")
+		               ? text_copy("SIGKILL does not tell who sent it: a person, a scheduler, or the "
+		                           "kernel when memory runs out.")
+		               : NULL;
+	if (text_equal(signal->code, "SI_KERNEL")) {
+		if (text_equal(signal->name, "SIGSEGV") || text_equal(signal->name, "SIGBUS"))
+			return text_format("It used an invalid address, which the kernel does not report "
+			                   "(%s, SI_KERNEL).",
+			                   signal->name);
+		return text_format("The kernel sent %s.", signal->name);
+	}
+	if (text_equal(signal->code, "SI_USER") || text_equal(signal->code, "SI_TKILL"))
+		return text_format("%s was sent by a process that could not be identified.", signal->name);
+
+	const char *meaning = explain_code(signal);
+	AUTO(free_string)
+	char *facts = signal->address.known ? text_format("%s, %s at 0x%" PRIx64, signal->name, signal->code,
+	                                                  signal->address.value)
+	                                    : text_format("%s, %s", signal->name, signal->code);
+	return text_format("%s (%s).", meaning ? meaning : "The kernel sent the signal", facts);
+}
+
+char *words_quote(const char *word)
+{
+	struct buffer quoted = { 0 };
+	bool plain = word[0] != '\0';
+
+	for (const char *at = word; *at != '\0'; at++)
+		plain = plain && (isalnum((unsigned char)*at) || strchr("_-+=/.,:@%", *at));
+	if (plain)
+		return text_copy(word);
+
+	buffer_add_text(&quoted, "'");
+	for (const char *at = word; *at != '\0'; at++)
+		buffer_add(&quoted, *at == '\'' ? "'\\''" : at, *at == '\'' ? 4 : 1);
+	buffer_add_text(&quoted, "'");
+	return buffer_take(&quoted);
+}
+
+char *words_command(const struct strings *command, bool whole)
+{
+	AUTO(strings_clear) struct strings words = { 0 };
+
+	/* The folders of the program and of its script would crowd out the arguments. */
+	for (size_t i = 0; i < command->count; i++) {
+		const char *word = command->items[i];
+		bool is_program = i == 0 || text_has_suffix(word, ".py") || text_has_suffix(word, ".sh");
+		bool shorten = !whole && is_program && word[0] == '/' && !strchr(word, ' ');
+		strings_take(&words, words_quote(shorten ? path_base_name(word) : word));
+	}
+	return strings_join(&words, " ");
+}
+
+char *words_process(int64_t pid, struct maybe rank)
+{
+	if (rank.known)
+		return text_format("rank %" PRId64 " (pid %" PRId64 ")", rank.value, pid);
+	return text_format("pid %" PRId64, pid);
+}
+
+char *words_local_time(usec_t wall, bool with_zone)
+{
+	time_t seconds = wall / SECOND;
+	struct tm parts = { 0 };
+	char text[64] = "";
+
+	tzset();
+	if (localtime_r(&seconds, &parts))
+		strftime(text, sizeof(text), with_zone ? "%F %T %Z" : "%F %R", &parts);
+	return text_copy(text);
+}
