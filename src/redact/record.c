@@ -7,7 +7,7 @@
 
 static void learn_variable(struct secrets *secrets, const char *name, const char *value)
 {
-	if (redact_is_secret_name(name)) {
+	if (setting_is_secret(name, value)) {
 		secrets_learn_value(secrets, value, strlen(value));
 		for (const char *line = value; strchr(value, '\n') && *line; line += strspn(line, "\r\n")) {
 			size_t length = strcspn(line, "\r\n");
@@ -39,25 +39,33 @@ static struct secrets *secrets_of_own_environment(void)
 	return secrets;
 }
 
-static bool is_secret_flag(const char *word)
+/* Here a value runs to the end of its word, spaces and all, unless the word is a shell's script. */
+static const char *secret_in_argument(const char *word, const char *previous)
 {
-	return word[0] == '-' && !strpbrk(word, "= ") && redact_is_secret_name(word);
+	size_t length = strcspn(word, "= ");
+	AUTO(free_string) char *name = text_copy_n(word, length);
+
+	if (previous[0] == '-' && !strpbrk(previous, "= ") && setting_is_secret(previous, word))
+		return text_after_prefix(word, "--") ? NULL : word;
+	if (previous[0] == '-' && previous[1] != '-' && text_has_suffix(previous, "c"))
+		return NULL;
+	return word[length] == '=' && setting_is_secret(name, word + length + 1) ? word + length + 1 : NULL;
 }
 
-/* A flag's value is a word of its own, which nothing in that word gives away. */
 static void redact_command(struct secrets *secrets, struct strings *command)
 {
 	AUTO(free_string) char *line = strings_join(command, " ");
 
+	/* Some secrets are known by the words before them, as in `wandb login KEY`. */
 	secrets_learn_from_text(secrets, line);
 	for (size_t i = 0; i < command->count; i++) {
 		const char *word = command->items[i];
+		const char *value = secret_in_argument(word, i > 0 ? command->items[i - 1] : "");
 
-		learn_assignment(secrets, word);
-		if (i > 0 && is_secret_flag(command->items[i - 1]) && !text_after_prefix(word, "--") &&
-		    value_may_be_secret(word, strlen(word)) && !value_is_path(word)) {
-			secrets_learn_value(secrets, word, strlen(word));
-			text_replace(&command->items[i], text_copy(REDACTED));
+		if (value) {
+			secrets_learn_value(secrets, value, strlen(value));
+			text_replace(&command->items[i],
+			             text_format("%.*s%s", (int)(value - word), word, REDACTED));
 		}
 	}
 }
@@ -121,9 +129,42 @@ static void redact_private_keys(struct strings *output)
 	}
 }
 
+/* Strings that did not come from the job's arguments or output. A password that is "ubuntu" must not alter
+ * them. */
+struct spared {
+	char **slot;
+	char *text;
+};
+
+struct visit {
+	struct secrets *secrets;
+	VECTOR(struct spared) spared;
+};
+
+static void spare(struct visit *visit, char **slot)
+{
+	*PUSH(&visit->spared) = (struct spared){ slot, *slot };
+	*slot = NULL;
+}
+
+static void spare_threads(struct visit *visit, struct threads *threads)
+{
+	FOREACH(thread, threads)
+		FOREACH(frame, &thread->frames)
+			spare(visit, &frame->function);
+}
+
 static void visit_text(char **text, void *secrets)
 {
 	secrets_remove(secrets, text);
+}
+
+static void visit_record(struct visit *visit, const struct record_type *type, void *record)
+{
+	record_visit_strings(type, record, visit_text, visit->secrets);
+	FOREACH(spared, &visit->spared)
+		*spared->slot = spared->text;
+	free(visit->spared.items);
 }
 
 void incident_redact(struct incident *incident)
@@ -139,7 +180,17 @@ void incident_redact(struct incident *incident)
 	redact_private_keys(&incident->output);
 	FOREACH(line, &incident->output)
 		secrets_learn_from_text(secrets, *line);
-	record_visit_strings(&incident_record, incident, visit_text, secrets);
+
+	struct visit visit = { .secrets = secrets };
+	spare(&visit, &incident->id);
+	spare(&visit, &incident->run);
+	spare(&visit, &incident->caused_by);
+	spare(&visit, &incident->fingerprint);
+	spare(&visit, &incident->host);
+	spare_threads(&visit, &incident->threads);
+	FOREACH(other, &incident->others)
+		spare_threads(&visit, &other->threads);
+	visit_record(&visit, &incident_record, incident);
 }
 
 void run_redact(struct run *run)
@@ -147,5 +198,12 @@ void run_redact(struct run *run)
 	AUTO(secrets_free) struct secrets *secrets = secrets_of_own_environment();
 
 	redact_command(secrets, &run->command);
-	record_visit_strings(&run_record, run, visit_text, secrets);
+
+	struct visit visit = { .secrets = secrets };
+	spare(&visit, &run->id);
+	spare(&visit, &run->host);
+	spare(&visit, &run->boot_id);
+	FOREACH(attempt, &run->attempts)
+		spare(&visit, &attempt->incident);
+	visit_record(&visit, &run_record, run);
 }

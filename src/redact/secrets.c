@@ -6,15 +6,13 @@
 
 /* A shorter value would be found in innocent text, so it is removed only beside its name. */
 #define LEARNT_LENGTH_MIN 6
-/* From this length, a value is removed even from the middle of a word. */
-#define UNMISTAKABLE_LENGTH 12
 /* So much of a secret's start or end, at the edge of a line that was cut, gives it away. */
 #define FRAGMENT_LENGTH_MIN 8
 #define LEARNT_COUNT_MAX 512
 
 enum rule_kind {
 	RULE_SHAPE, /* group 1 is the secret */
-	RULE_NAMED, /* group 2 is, if group 1 is a secret's name */
+	RULE_NAMED, /* the VALUE that follows is, if group 1 is a secret's name */
 };
 
 #define VALUE "(?|\\\\?\"([^\"\\\\]++(?:\\\\[^\"][^\"\\\\]*+)*+)|'([^']++)|([^\\s\"'=:][^\\s\"']*+))"
@@ -25,7 +23,7 @@ static const struct rule {
 	const char *pattern;
 } rules[] = {
 	/* Up to the last @, since people leave those in passwords unescaped. */
-	{ RULE_SHAPE, "://[^\\s/:@]*+:(?!\\d+/)([^\\s\"']+?)@(?=[^\\s@/\"']*+(?:[\\s/\"']|$))" },
+	{ RULE_SHAPE, "://[^\\s/:@]*+:(?!\\d+/)([^\\s\"']{1,2000}?)@(?=[^\\s@/\"']*+(?:[\\s/\"']|$))" },
 	{ RULE_SHAPE, "://([\\w-]{20,}+)(?::[\\w-]*+)?@" },
 	{ RULE_SHAPE, "(?i)[?&](?:[\\w-]*(?:signature|credential|token|secret|password|api_?key)|sig|key|"
 	              "awsaccesskeyid)=([^\\s&\"'<>]++)" },
@@ -46,14 +44,14 @@ static const struct rule {
 	  "eyJ[\\w-]{8,}+\\.[\\w-]{8,}+(?:\\.[\\w-]*+)?)" },
 	/* A key within one string, as in a variable or in JSON. */
 	{ RULE_SHAPE, "-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----((?:[^-]++|-(?!----))++)" },
-	{ RULE_NAMED,
-	  "(?<![\\w.-])([A-Za-z_.-][\\w.-]{1,80}+)(?:\\\\?[\"'])?(?: ?= ?|: *+)(?:b(?=[\"']))?" VALUE },
+	{ RULE_NAMED, "(?<![\\w.-])([A-Za-z_.-][\\w.-]{1,80}+)(?:\\\\?[\"'])?(?: ?= ?|: *+)(?:b(?=[\"']))?" },
 	/* Also as Python prints a list of arguments. */
-	{ RULE_NAMED, "(?<![\\w-])(--?[A-Za-z][\\w.-]{1,80}+)(?:[\"'],)? ++(?![\"']?-)" VALUE },
+	{ RULE_NAMED, "(?<![\\w-])(--?[A-Za-z][\\w.-]{1,80}+)(?:[\"'],)? ++(?![\"']?-)" },
 };
 
 struct secrets {
 	pcre2_code *codes[COUNT(rules)];
+	pcre2_code *value;
 	pcre2_match_data *match;
 	struct strings learnt;
 };
@@ -68,21 +66,28 @@ struct ranges {
 	size_t count;
 };
 
+/* The patterns are fixed, so only memory can be lacking. Nothing may be stored unredacted then. */
+static pcre2_code *compile(const char *pattern, uint32_t options)
+{
+	int error = 0;
+	PCRE2_SIZE offset = 0;
+	pcre2_code *code =
+		pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED, options, &error, &offset, NULL);
+
+	if (!code)
+		out_of_memory();
+	pcre2_jit_compile(code, PCRE2_JIT_COMPLETE); /* where it is refused, matching is only slower */
+	return code;
+}
+
 struct secrets *secrets_new(void)
 {
 	struct secrets *secrets = NEW(struct secrets);
 
-	/* The patterns are fixed, so only memory can be lacking. Nothing may be stored unredacted then. */
-	for (size_t i = 0; i < COUNT(rules); i++) {
-		int error = 0;
-		PCRE2_SIZE offset = 0;
-		secrets->codes[i] = pcre2_compile((PCRE2_SPTR)rules[i].pattern, PCRE2_ZERO_TERMINATED, 0,
-		                                  &error, &offset, NULL);
-		if (!secrets->codes[i])
-			out_of_memory();
-		pcre2_jit_compile(secrets->codes[i], PCRE2_JIT_COMPLETE);
-	}
-	secrets->match = pcre2_match_data_create(3, NULL);
+	for (size_t i = 0; i < COUNT(rules); i++)
+		secrets->codes[i] = compile(rules[i].pattern, 0);
+	secrets->value = compile(VALUE, PCRE2_ANCHORED);
+	secrets->match = pcre2_match_data_create(2, NULL);
 	if (!secrets->match)
 		out_of_memory();
 	return secrets;
@@ -92,52 +97,24 @@ void secrets_free(struct secrets **secrets)
 {
 	FOREACH_ARRAY(code, (*secrets)->codes)
 		pcre2_code_free(*code);
+	pcre2_code_free((*secrets)->value);
 	pcre2_match_data_free((*secrets)->match);
 	strings_clear(&(*secrets)->learnt);
 	free(TAKE(*secrets));
 }
 
-bool value_may_be_secret(const char *value, size_t length)
-{
-	static const char *const harmless[] = { "true",  "false",   "none",     "null",    "yes",
-		                                "no",    "0",       "1",        "bearer",  "basic",
-		                                "token", "missing", "required", "invalid", "not",
-		                                "str",   "unset",   "expired",  "failed",  "denied" };
-
-	if (length == 0 || text_after_prefix(value, "[redacted") || text_after_prefix(value, "${") ||
-	    text_after_prefix(value, "$(") || text_after_prefix(value, "os.environ") ||
-	    text_after_prefix(value, "os.getenv") || text_after_prefix(value, "args.") ||
-	    (value[0] == '<' && value[length - 1] == '>'))
-		return false;
-	if (value[0] == '$' && length > 1 && strspn(value + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_") >= length - 1)
-		return false;
-	FOREACH_ARRAY(word, harmless)
-		if (strlen(*word) == length && strncasecmp(*word, value, length) == 0)
-			return false;
-	return true;
-}
-
-/* Base64 may start with a slash too. */
-bool value_is_path(const char *value)
-{
-	if (text_after_prefix(value, "./") || text_after_prefix(value, "~/"))
-		return true;
-	if (value[0] != '/')
-		return false;
-
-	AUTO(free_string) char *top = text_copy_n(value, 1 + strcspn(value + 1, "/"));
-	return strchr(value, '.') || access(top, F_OK) == 0;
-}
-
 void secrets_learn_value(struct secrets *secrets, const char *value, size_t length)
 {
-	if (length < LEARNT_LENGTH_MIN || secrets->learnt.count >= LEARNT_COUNT_MAX ||
-	    !value_may_be_secret(value, length))
-		return;
-
 	AUTO(free_string) char *copy = text_copy_n(value, length);
-	if (!value_is_path(copy) && !strings_contain(&secrets->learnt, copy))
+
+	if (length >= LEARNT_LENGTH_MIN && secrets->learnt.count < LEARNT_COUNT_MAX &&
+	    value_may_be_secret(copy) && !strings_contain(&secrets->learnt, copy))
 		strings_take(&secrets->learnt, TAKE(copy));
+}
+
+static char *text_of_range(const char *text, struct range range)
+{
+	return text_copy_n(text + range.start, range.end - range.start);
 }
 
 static bool is_quote(char character)
@@ -154,47 +131,48 @@ static struct range without_punctuation(const char *text, struct range value)
 	return value;
 }
 
-static bool names_a_secret(const char *text, struct range name, struct range value)
+/* Gives the first group, and where the match ended. */
+static bool search(struct secrets *secrets, const pcre2_code *code, const char *text, size_t length,
+                   size_t *position, struct range *ret)
 {
-	AUTO(free_string) char *name_text = text_copy_n(text + name.start, name.end - name.start);
-	const char *start = text + value.start;
-	size_t length = value.end - value.start;
+	const PCRE2_SIZE *bounds = pcre2_get_ovector_pointer(secrets->match);
 
-	if (!redact_is_secret_name(name_text) || !value_may_be_secret(start, length))
+	if (pcre2_match(code, (PCRE2_SPTR)text, length, *position, 0, secrets->match, NULL) <= 0)
 		return false;
+	*position = bounds[1];
+	*ret = (struct range){ bounds[2], bounds[3] };
+	return true;
+}
+
+static bool names_a_secret(const char *text, struct range range, const char *name)
+{
 	/* A file and its line, or its error: /src/auth:12, "~/.cache/token: No such file" */
-	if (name.start > 0 && text[name.start - 1] == '/' && text[name.end] != '=')
-		return false;
-	/* A language model's token is a word or a small number. */
-	if (strcasecmp(name_text, "token") == 0 && length < FRAGMENT_LENGTH_MIN)
-		return false;
+	bool is_file = range.start > 0 && text[range.start - 1] == '/' && text[range.end] != '=';
 
-	AUTO(free_string) char *value_text = text_copy_n(start, length);
-	return !value_is_path(value_text);
+	return !is_file && redact_is_secret_name(name);
 }
 
 static void find_by_rule(struct secrets *secrets, size_t index, const char *text, size_t length,
                          struct ranges *found)
 {
-	const PCRE2_SIZE *bounds = pcre2_get_ovector_pointer(secrets->match);
-	size_t from = 0;
+	struct range range = { 0 };
 
-	while (pcre2_match(secrets->codes[index], (PCRE2_SPTR)text, length, from, 0, secrets->match, NULL) >
-	       0) {
-		struct range first = { bounds[2], bounds[3] };
+	for (size_t position = 0; search(secrets, secrets->codes[index], text, length, &position, &range);) {
+		AUTO(free_string) char *first = text_of_range(text, range);
 
-		/* The value of an innocent name may hold a secret one: --env=TOKEN=x. */
-		from = first.end;
 		if (rules[index].kind == RULE_SHAPE) {
-			if (value_may_be_secret(text + first.start, first.end - first.start))
-				*PUSH(found) = first;
-			continue;
-		}
+			if (value_may_be_secret(first))
+				*PUSH(found) = range;
+		} else if (names_a_secret(text, range, first) &&
+		           search(secrets, secrets->value, text, length, &position, &range)) {
+			range = without_punctuation(text, range);
 
-		struct range value = without_punctuation(text, (struct range){ bounds[4], bounds[5] });
-		if (names_a_secret(text, first, value)) {
-			*PUSH(found) = value;
-			from = value.end;
+			/* A language model's token is a word or a small number. */
+			AUTO(free_string) char *value = text_of_range(text, range);
+			bool is_model_token =
+				strcasecmp(first, "token") == 0 && strlen(value) < FRAGMENT_LENGTH_MIN;
+			if (!is_model_token && setting_is_secret(first, value))
+				*PUSH(found) = range;
 		}
 	}
 }
@@ -205,29 +183,23 @@ static void find_by_rules(struct secrets *secrets, const char *text, size_t leng
 		find_by_rule(secrets, i, text, length, found);
 }
 
-/* "password: incorrect" must not take that word out of every other line. */
-static bool is_plain_word(const char *text, size_t length)
-{
-	for (size_t i = 0; i < length; i++)
-		if (!isalpha((unsigned char)text[i]) && text[i] != '_' && text[i] != '.')
-			return false;
-	return length < UNMISTAKABLE_LENGTH;
-}
-
 void secrets_learn_from_text(struct secrets *secrets, const char *text)
 {
 	struct ranges found = { 0 };
 
 	find_by_rules(secrets, text, strlen(text), &found);
-	FOREACH(range, &found)
-		if (!is_plain_word(text + range->start, range->end - range->start))
-			secrets_learn_value(secrets, text + range->start, range->end - range->start);
+	FOREACH(range, &found) {
+		/* "password: incorrect" must not take that word out of every other line. */
+		AUTO(free_string) char *value = text_of_range(text, *range);
+		if (!value_is_plain_word(value))
+			secrets_learn_value(secrets, value, strlen(value));
+	}
 	free(found.items);
 }
 
-static bool is_word_character(char character)
+static bool continues_name(char character)
 {
-	return isalnum((unsigned char)character) || character == '_';
+	return isalnum((unsigned char)character) || character == '_' || character == '/';
 }
 
 static void find_whole(const char *secret, const char *text, struct ranges *found)
@@ -235,7 +207,7 @@ static void find_whole(const char *secret, const char *text, struct ranges *foun
 	size_t length = strlen(secret);
 
 	for (const char *at = strstr(text, secret); at; at = strstr(at + length, secret)) {
-		bool in_word = (at > text && is_word_character(at[-1])) || is_word_character(at[length]);
+		bool in_word = (at > text && continues_name(at[-1])) || continues_name(at[length]);
 		if (length >= UNMISTAKABLE_LENGTH || !in_word)
 			*PUSH(found) = (struct range){ (size_t)(at - text), (size_t)(at - text) + length };
 	}

@@ -6,14 +6,20 @@
 /* Whether the variable's value is worth keeping in an incident. */
 bool variable_bears_on_failure(const char *name);
 
+/* Not "true", "<eos>" or "$HF_TOKEN", nor a path, which only says where a secret is. */
+bool value_may_be_secret(const char *value);
+bool value_is_plain_word(const char *value);
+/* Whether both the name and the value are those of a secret. */
+bool setting_is_secret(const char *name, const char *value);
+
+/* From this length, a value is not taken for an innocent word, or for a part of one. */
+#define UNMISTAKABLE_LENGTH 12
+
 struct secrets;
 
 struct secrets *secrets_new(void);
 void secrets_free(struct secrets **secrets);
-/* Whether this, under a secret's name, could be one: "true", "none" and "<eos>" could not. */
-bool value_may_be_secret(const char *value, size_t length);
-/* Whether it only says where the secret is, as the value of GOOGLE_APPLICATION_CREDENTIALS does. */
-bool value_is_path(const char *value);
+
 /* Remembers a secret, so as to know it wherever else it appears. */
 void secrets_learn_value(struct secrets *secrets, const char *value, size_t length);
 /* Remembers those that the text gives away by a name or a shape. */

@@ -1,0 +1,185 @@
+#include <setjmp.h>
+
+#include <spotter/job_options.h>
+#include <spotter/redact.h>
+
+#include <cmocka.h>
+
+/* Made-up values. Known prefixes are joined to them here, so that no scanner takes this file for a leak. */
+#define SECRET "q7Lm2Xw9Rt4Zp8Vb3Nc6Hs1Kd5Jf0GyA"
+#define KEY_LINE SECRET SECRET
+#define KEY_MARKER(edge) "-----" edge " RSA PRIVATE KEY-----"
+#define R REDACTED
+
+static void check_output(const char *raw, const char *expected)
+{
+	AUTO(incident_clear) struct incident incident = { 0 };
+	AUTO(free_string) char *copy = text_copy(raw);
+
+	for (char *rest = copy; rest;)
+		strings_add(&incident.output, strsep(&rest, "\n"));
+	incident_redact(&incident);
+
+	AUTO(free_string) char *output = strings_join(&incident.output, "\n");
+	assert_string_equal(output, expected);
+}
+
+static void names_tell_secrets_from_model_settings(UNUSED void **state)
+{
+	static const char *const secret[] = { "HF_TOKEN",          "WANDB_API_KEY", "AWS_SECRET_ACCESS_KEY",
+		                              "AWS_ACCESS_KEY_ID", "PGPASSWORD",    "apiKey",
+		                              "--hf-token",        "wandb.api_key", "DB_PASS",
+		                              "OPENAI_KEY",        "HF_TOKEN_2",    "SLURM_JWT",
+		                              "client_secret" };
+	static const char *const harmless[] = {
+		"tokenizer",     "max_tokens",    "eos_token",     "pad_token_id",
+		"--key-padding", "key",           "HF_TOKEN_PATH", "TOKENIZERS_PARALLELISM",
+		"PWD",           "SSH_AUTH_SOCK", "forward_pass",  "past_key_value",
+		"sort_key",      "monkey",        "author",        ""
+	};
+
+	FOREACH_ARRAY(name, secret)
+		if (!redact_is_secret_name(*name))
+			fail_msg("%s is a secret's name", *name);
+	FOREACH_ARRAY(name, harmless)
+		if (redact_is_secret_name(*name))
+			fail_msg("%s is no secret's name", *name);
+}
+
+static void secrets_leave_the_output(UNUSED void **state)
+{
+	static const char *const raw_and_clean[][2] = {
+		{ "password: hunter2", "password: " R },
+		{ "{\"api_key\": \"two words\", \"lr\": 1}", "{\"api_key\": \"" R "\", \"lr\": 1}" },
+		{ "{\\\"api_key\\\": \\\"abc\\\"}", "{\\\"api_key\\\": \\\"" R "\\\"}" },
+		{ "Namespace(hf_token='abc', lr=1)", "Namespace(hf_token='" R "', lr=1)" },
+		{ "Command '['get', '--password', 'abc']' died",
+		  "Command '['get', '--password', '" R "']' died" },
+		{ "https://ada:a/b@example.org/x.git@main", "https://ada:" R "@example.org/x.git@main" },
+		{ "postgres://ada:p@ss@db:5432/runs", "postgres://ada:" R "@db:5432/runs" },
+		{ "redis://:abc@cache", "redis://:" R "@cache" },
+		{ "https://" SECRET "@example.org/x.git", "https://" R "@example.org/x.git" },
+		{ "https://example.org/a?X-Amz-Signature=0af3&part=2",
+		  "https://example.org/a?X-Amz-Signature=" R "&part=2" },
+		{ "https://example.org/a?sv=1&sig=ab%2F", "https://example.org/a?sv=1&sig=" R },
+		{ "Authorization: Basic YWRhOnB3", "Authorization: Basic " R },
+		{ "sent Bearer " SECRET, "sent Bearer " R },
+		{ "using hf_" SECRET ".", "using " R "." },
+		{ "ghp_" SECRET " sk-proj-" SECRET " xoxb-" SECRET, R " " R " " R },
+		{ "AKIA"
+		  "ABCDEFGH12345678",
+		  R },
+		{ "eyJ" SECRET ".eyJ" SECRET "." SECRET, R },
+		{ "denied for " SECRET "\ntoken=" SECRET, "denied for " R "\ntoken=" R },
+		{ "token=" SECRET "\ncut q7Lm2Xw9Rt4...\nHs1Kd5Jf0GyA began earlier",
+		  "token=" R "\ncut " R "...\n" R " began earlier" },
+		{ KEY_MARKER("BEGIN") "\n" KEY_LINE "\nab==\n" KEY_MARKER("END") "\nnext",
+		  KEY_MARKER("BEGIN") "\n" R "\n" R "\n" KEY_MARKER("END") "\nnext" },
+		{ "0: " KEY_LINE "\n0: ab==\n0: " KEY_MARKER("END"),
+		  "0: " R "\n0: " R "\n0: " KEY_MARKER("END") },
+		{ KEY_MARKER("BEGIN") "\\n" KEY_LINE "\\n" KEY_MARKER("END"),
+		  KEY_MARKER("BEGIN") R KEY_MARKER("END") },
+	};
+
+	FOREACH_ARRAY(row, raw_and_clean) {
+		check_output((*row)[0], (*row)[1]);
+		check_output((*row)[1], (*row)[1]);
+	}
+}
+
+static void evidence_is_left_alone(UNUSED void **state)
+{
+	static const char *const lines[] = {
+		"tokenizer=gpt2 max_tokens=512 eos_token=</s> --key-padding 3 use_auth_token=True",
+		"/data/tokens.bin /data/secret/train.bin /home/ada/.cache/huggingface/token: No such file",
+		"torch::auth::Token::key(std::pair<Secret::Key, int>) hf_hub_download_with_progress",
+		"sha256 9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08",
+		"KeyError: 'label'; Missing key: encoder.weight caption_key=caption",
+		"http://localhost:8080/a@b ssh://git@example.org/x.git s3://bucket/key",
+		"task-0123456789abcdefghijklmn sk-learn-compatible-estimators-v2",
+		"token: 50256, tokens/s: 1200",
+		"--credentials /etc/cloud/ada.json --token $HF_TOKEN",
+		"    login(token=os.environ[\"HF_TOKEN\"])",
+	};
+
+	FOREACH_ARRAY(line, lines)
+		check_output(*line, *line);
+}
+
+static void secrets_leave_the_command(UNUSED void **state)
+{
+	static const char *const raw_and_clean[][2] = {
+		{ "t.py --token abc --lr 1", "t.py|--token|" R "|--lr|1" },
+		{ "t.py --token=abc", "t.py|--token=" R },
+		{ "t.py --password 'a b c'", "t.py|--password|" R },
+		{ "t.py '--password=a b'", "t.py|--password=" R },
+		{ "t.py --api-key=abc wandb.api_key=def", "t.py|--api-key=" R "|wandb.api_key=" R },
+		{ "t.py --use-auth-token --lr 1", "t.py|--use-auth-token|--lr|1" },
+		{ "sh -c 'A_TOKEN=abc t.py --api-key \"d e\"; ls'",
+		  "sh|-c|A_TOKEN=" R " t.py --api-key \"" R "\"; ls" },
+		{ "t.py --caption-key caption", "t.py|--caption-key|caption" },
+		{ "wandb login " SECRET, "wandb|login|" R },
+	};
+
+	FOREACH_ARRAY(row, raw_and_clean) {
+		AUTO(run_clear) struct run run = { 0 };
+		assert_int_equal(words_split((*row)[0], &run.command), 0);
+		run_redact(&run);
+
+		AUTO(free_string) char *command = strings_join(&run.command, "|");
+		assert_string_equal(command, (*row)[1]);
+	}
+}
+
+static void the_environment_keeps_only_what_bears_on_a_failure(UNUSED void **state)
+{
+	AUTO(incident_clear) struct incident incident = { 0 };
+
+	pairs_add(&incident.environment, "CUDA_VISIBLE_DEVICES", "0,1");
+	pairs_add(&incident.environment, "EDITOR", "vi");
+	pairs_add(&incident.environment, "SLURM_JWT", SECRET);
+	pairs_add(&incident.environment, "DATA_PATH", "ftp://ada:pw@store/x");
+	strings_add(&incident.output, "got " SECRET " and own-secret-1");
+	setenv("OWN_PASSWORD", "own-secret-1", 1);
+	incident_redact(&incident);
+	unsetenv("OWN_PASSWORD");
+
+	assert_int_equal(incident.environment.count, 4);
+	assert_string_equal(pairs_get(&incident.environment, "CUDA_VISIBLE_DEVICES"), "0,1");
+	assert_null(pairs_get(&incident.environment, "EDITOR"));
+	assert_null(pairs_get(&incident.environment, "SLURM_JWT"));
+	assert_string_equal(pairs_get(&incident.environment, "DATA_PATH"), "ftp://ada:" R "@store/x");
+	assert_string_equal(incident.output.items[0], "got " R " and " R);
+}
+
+static void a_secret_that_is_a_common_word_spares_what_spotter_made(UNUSED void **state)
+{
+	AUTO(incident_clear)
+	struct incident incident = { .id = text_copy("123456789012"), .host = text_copy("ubuntu") };
+	struct thread *thread = PUSH(&incident.threads);
+	struct frame *frame = PUSH(&thread->frames);
+
+	frame->function = text_copy("ubuntu::start");
+	pairs_add(&incident.environment, "DB_PASSWORD", "ubuntu");
+	pairs_add(&incident.environment, "API_KEY", "123456789012345");
+	strings_add(&incident.output, "/home/ubuntu/t.py: logging in with ubuntu");
+	incident_redact(&incident);
+
+	assert_string_equal(incident.id, "123456789012");
+	assert_string_equal(incident.host, "ubuntu");
+	assert_string_equal(frame->function, "ubuntu::start");
+	assert_string_equal(incident.output.items[0], "/home/ubuntu/t.py: logging in with " R);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(names_tell_secrets_from_model_settings),
+		cmocka_unit_test(secrets_leave_the_output),
+		cmocka_unit_test(evidence_is_left_alone),
+		cmocka_unit_test(secrets_leave_the_command),
+		cmocka_unit_test(the_environment_keeps_only_what_bears_on_a_failure),
+		cmocka_unit_test(a_secret_that_is_a_common_word_spares_what_spotter_made),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
