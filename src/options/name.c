@@ -58,8 +58,11 @@ static const char *const launchers[] = {
 	"cProfile",
 	"mpi4py",
 };
+static const char *const module_launchers[] = { "torch*", "deepspeed", "accelerate*", "uv",
+	                                        "pdb",    "cProfile",  "mpi4py" };
 static const char *const launcher_verbs[] = { "run", "launch", "exec", "*.sif" };
 static const char *const scripts[] = { "*.py", "*.sh", "*.R", "*.jl" };
+static const char *const path_options[] = { "*config*", "*dir", "*file", "--python" };
 /* These say nothing, so the name comes from the folder or package around them. */
 static const char *const entry_points[] = { "__main__", "__main__.py" };
 
@@ -106,8 +109,8 @@ static bool is_program(const char *word, const char *previous)
 		return false;
 	if (runs_another(word))
 		return !text_equal(previous, "--python");
-	if (MATCHES_ANY(word, scripts) || text_after_prefix(word, "./"))
-		return !strstr(previous, "config") && !strstr(previous, "dir") && !strstr(previous, "file");
+	if (MATCHES_ANY(word, scripts) || text_after_prefix(word, "./") || strstr(word, "/bin/"))
+		return strchr(previous, '=') || previous[0] != '-' || !MATCHES_ANY(previous, path_options);
 	if (isdigit((unsigned char)word[0]))
 		return false;
 	return previous[0] != '-' || strchr(previous, '=') || text_equal(previous, "--");
@@ -118,6 +121,20 @@ static bool takes_no_value(const char *runner, const char *option)
 	if (MATCHES_ANY(runner, shells))
 		return !ends_with_flag(option, 'o');
 	return MATCHES_ANY(runner, interpreters) && !text_equal(option, "-W") && !text_equal(option, "-X");
+}
+
+static bool announces_module(const char *runner, const char *option)
+{
+	if (MATCHES_ANY(runner, interpreters))
+		return ends_with_flag(option, 'm');
+	return MATCHES_ANY(runner, module_launchers) &&
+	       (text_equal(option, "-m") || text_equal(option, "--module"));
+}
+
+static bool announces_code(const char *runner, const char *option)
+{
+	return MATCHES_ANY(runner, interpreters) &&
+	       (ends_with_flag(option, 'c') || text_equal(option, "-e") || text_equal(option, "-"));
 }
 
 /* The last command of `cd work && python train.py | tee log` that runs a script, or else the first. */
@@ -150,30 +167,25 @@ static char *find_name(const struct strings *command, struct strings *inner)
 	for (size_t i = 1; i < command->count && runs_another(runner); i++) {
 		const char *word = command->items[i];
 		const char *previous = command->items[i - 1];
-		bool is_launcher = MATCHES_ANY(runner, launchers);
 
 		if (MATCHES_ANY(runner, shells) && ends_with_flag(previous, 'c')) {
 			command_in_script(word, inner);
 			return inner->count > 0 ? NULL : path_stem(runner);
 		}
-		if (MATCHES_ANY(runner, interpreters) &&
-		    (ends_with_flag(word, 'c') || text_equal(word, "-e") || text_equal(word, "-")))
+		if (announces_code(runner, word))
 			break;
-		if (word[0] != '-' && !MATCHES_ANY(runner, shells) &&
-		    !text_equal(path_base_name(runner), "numactl") &&
-		    (is_launcher ? text_equal(previous, "-m") || text_equal(previous, "--module")
-		                 : ends_with_flag(previous, 'm'))) {
+		if (word[0] != '-' && announces_module(runner, previous)) {
 			if (!runs_another(word))
 				return name_of(word, '.');
 			runner = word;
+		} else if (text_has_suffix(previous, "-mca")) {
+			i++; /* Open MPI's option has two values */
 		} else if (is_program(word, takes_no_value(runner, previous) ? "" : previous)) {
 			runner = word;
 		}
 	}
-	return MATCHES_ANY(runner, interpreters) && text_after_prefix(path_base_name(runner), "python") &&
-	                       !MATCHES_ANY(runner, scripts)
-	               ? text_copy("python")
-	               : name_of(runner, '/');
+	return fnmatch("python[0-9]*", path_base_name(runner), 0) == 0 ? text_copy("python")
+	                                                               : name_of(runner, '/');
 }
 
 char *job_name_from_command(const struct strings *command)

@@ -61,12 +61,12 @@ static const char *const form_patterns[FORM_COUNT] = {
 	[FORM_BATCH] = "(?|" WORD_START "batch(?:_idx)?" THEN_NUMBER
 		       "|\\bepoch(?:\\(train\\))?:? *+\\[\\d++\\] *+\\[ *+(\\d++)/)",
 	[FORM_SETTING_BEFORE] = "\\b(?:max|maximum|min|warm-?up|total|every|per|each|save|log|logging|decay|"
-	                        "start|stop|end|final|first|"
+				"start|stop|end|final|first|"
 				"num|accumulation|accum|time|until|till|to|by|before|lr|next|target) $|"
 				"(?:^|[ \\[(|*])(?:will|" EVALUATION ")[ \\]):|](?! ?(?:loss|acc))",
 	[FORM_PREPOSITION_BEFORE] = "\\b(?:at|after|from|on|in|for|of|since) $",
 	[FORM_EVENT] = "\\b(?:resum|restor|saved|saving|loaded|starting|finished|reached|completed|nan\\b|"
-	               "fail)|error",
+		       "fail)|error",
 	[FORM_METRIC] = "(?:loss|\\bacc|reward|\\bppl)",
 	/* Step 2: Load the data */
 	[FORM_STAGE_AFTER] =
@@ -242,10 +242,8 @@ static enum strength weigh_log(struct forms *forms, enum form form, struct span 
 	if (matches(forms, FORM_SETTING_BEFORE, before))
 		return STRENGTH_NONE;
 	if (form == FORM_BATCH) /* "batch 32" is as often a size, and yields to a step */
-		return has_metric && (*after.start == '/' || match.start[match.length - 1] == '/' ||
-		                      !memchr(match.start, '=', match.length))
-		               ? STRENGTH_MENTION
-		               : STRENGTH_NONE;
+		return has_metric && !memchr(match.start, '=', match.length) ? STRENGTH_MENTION
+		                                                             : STRENGTH_NONE;
 	if (has_metric)
 		return STRENGTH_LOG;
 	if (matches(forms, FORM_PREPOSITION_BEFORE, before))

@@ -1,0 +1,173 @@
+#include <setjmp.h>
+#include <sys/mman.h>
+
+#include <spotter/job_options.h>
+
+#include <cmocka.h>
+
+static void assert_words(const struct strings *words, const char *expected)
+{
+	AUTO(free_string) char *joined = strings_join(words, "|");
+	assert_string_equal(joined, expected);
+}
+
+/* Returns the error, or NULL. `job_file` is the text of one, or NULL. */
+static char *parse(const char *line, const char *job_file, struct job_options *options)
+{
+	AUTO(strings_clear) struct strings words = { 0 };
+	AUTO(close_fd) int fd = memfd_create("job", 0);
+	char *error = NULL;
+
+	if (job_file) {
+		assert_int_equal(write_all(fd, job_file, strlen(job_file)), 0);
+		strings_addf(&words, "--job=/proc/self/fd/%d", fd);
+	}
+	assert_int_equal(words_split(line, &words), 0);
+	int result = job_options_parse(&words, options, &error);
+	assert_int_equal(result < 0, error != NULL);
+	return error;
+}
+
+static void words_are_split_as_by_a_shell(UNUSED void **state)
+{
+	static const char *const text_and_words[][2] = {
+		{ "  a\tb  ", "a|b" },
+		{ "a'b c'\"d e\" f\\ g", "ab cd e|f g" },
+		{ "'' \"\" a", "||a" },
+		{ "\"a\\\"b\\n\\\\\" 'c\\'", "a\"b\\n\\|c\\" },
+		{ "$HOME ~ *.py `x` ;", "$HOME|~|*.py|`x`|;" },
+		{ "a \\\n b\\\nc", "a|bc" },
+	};
+	static const char *const unfinished[] = { "a 'b", "a \"b", "a\\", "\"a\\" };
+
+	FOREACH_ARRAY(row, text_and_words) {
+		AUTO(strings_clear) struct strings words = { 0 };
+		assert_int_equal(words_split((*row)[0], &words), 0);
+		assert_words(&words, (*row)[1]);
+	}
+	FOREACH_ARRAY(text, unfinished) {
+		AUTO(strings_clear) struct strings words = { 0 };
+		assert_int_equal(words_split(*text, &words), -EINVAL);
+	}
+}
+
+static void the_name_is_the_scripts(UNUSED void **state)
+{
+	static const char *const command_and_name[][2] = {
+		{ "python -u train.py --config other.py", "train" },
+		{ "/opt/env/bin/python3.11 -X faulthandler -W ignore src/train.py", "train" },
+		{ "python -m pkg.train eval.py", "train" },
+		{ "python -um pkg.train", "train" },
+		{ "python -m pkg.__main__", "pkg" },
+		{ "python 01_train.py", "01_train" },
+		{ "python3.11 -c 'import x' a.py", "python" },
+		{ "python", "python" },
+		{ "python -m torch.distributed.run --nproc_per_node 2 train.py", "train" },
+		{ "torchrun --standalone --nproc-per-node gpu train.py", "train" },
+		{ "torchrun --standalone train.py", "train" },
+		{ "torchrun --nnodes=1 -m pkg.train", "train" },
+		{ "bash -eu -o pipefail x.sh", "x" },
+		{ "bash -ec 'cd work && A=1 python train.py | tee log'", "train" },
+		{ "sh -c 'exit 3'", "sh" },
+		{ "env A=1 python train.py", "train" },
+		{ "timeout 2h nice -n 5 numactl -m 0 ./job", "job" },
+		{ "mpirun -np 2 --bind-to none --mca btl self python train.py", "train" },
+		{ "mpirun -np 2 --oversubscribe /opt/bin/solver input", "solver" },
+		{ "accelerate launch --config_file a.yaml train.py", "train" },
+		{ "uv run --python python3.12 train.py", "train" },
+		{ "conda run -n ml python train.py", "train" },
+		{ "caffe train --solver s.prototxt", "caffe" },
+		{ "./python_job.py data", "python_job" },
+		{ "''", "job" },
+	};
+
+	FOREACH_ARRAY(row, command_and_name) {
+		AUTO(strings_clear) struct strings command = { 0 };
+		assert_int_equal(words_split((*row)[0], &command), 0);
+
+		AUTO(free_string) char *name = job_name_from_command(&command);
+		if (!text_equal(name, (*row)[1]))
+			fail_msg("%s: %s, not %s", (*row)[0], name, (*row)[1]);
+	}
+}
+
+static void options_end_at_the_command(UNUSED void **state)
+{
+	AUTO(job_options_clear) struct job_options options = { 0 };
+
+	assert_null(
+		parse("--restarts=2 --strict --leftovers keep python t.py --name x --help", NULL, &options));
+	assert_words(&options.command, "python|t.py|--name|x|--help");
+	assert_string_equal(options.name, "t");
+	assert_int_equal(options.restarts, 2);
+	assert_int_equal(options.grace, 30 * SECOND);
+	assert_int_equal(options.leftovers, LEFTOVERS_KEEP);
+	assert_true(options.strict);
+	assert_false(options.no_relay || options.state_directory_named);
+}
+
+static void a_job_file_is_read_and_overridden(UNUSED void **state)
+{
+	AUTO(job_options_clear) struct job_options options = { 0 };
+
+	assert_null(parse("--restarts 5 --strict=no",
+	                  "\xef\xbb\xbf# a comment \\\r\n[Job]\r\n"
+	                  "Command = sh -c 'a ; b # c' \\\r\n  # --old\r\n  --new # why\r\n"
+	                  "; another\r\nrestarts=1\r\nstrict = yes\r\nno_relay\r\nname = \"my job\"\r\n"
+	                  "step-pattern = n=(\\d+)\r\ngrace = 2min\r\n"
+	                  "environment = A=one two\r\nenvironment = B='x y' C=z\r\nenvironment = D={\"a\":1}",
+	                  &options));
+	assert_words(&options.command, "sh|-c|a ; b # c|--new");
+	assert_words(&options.environment, "A=one two|B=x y|C=z|D={\"a\":1}");
+	assert_string_equal(options.name, "my job");
+	assert_string_equal(options.step_pattern, "n=(\\d+)");
+	assert_int_equal(options.restarts, 5);
+	assert_int_equal(options.grace, 2 * MINUTE);
+	assert_false(options.strict);
+	assert_true(options.no_relay);
+}
+
+static void mistakes_are_named(UNUSED void **state)
+{
+	static const char *const line_file_and_error[][3] = {
+		{ "", NULL, "no command" },
+		{ "--restart 1 x", NULL, "did you mean '--restarts'?" },
+		{ "--nmae a x", NULL, "did you mean '--name'?" },
+		{ "-name a x", NULL, "did you mean '--name'?" },
+		{ "--restarts -1 x", NULL, "--restarts needs a whole number, 0 or more, not '-1'" },
+		{ "--grace soon x", NULL, "--grace needs a duration" },
+		{ "--name --strict x", NULL, "--name needs a value" },
+		{ "--leftovers", NULL, "needs auto, kill or keep" },
+		{ "--directory a x", NULL, "only as a key in a job file" },
+		{ "--job /no/such.conf", NULL, "/no/such.conf: No such file" },
+		{ "", "[job]\n", "no command" },
+		{ "", "command = x\n", ":1: a line '[job]' must come" },
+		{ "", "[jobs]\n", ":1: unknown section" },
+		{ "", "[job]\n\ncomand = x\n", ":3: unknown key 'comand'; did you mean 'command'?" },
+		{ "", "[job]\ncommand = x \\\n 'y\n",
+		  ":2: command needs a command, with every quote closed" },
+		{ "", "[job]\ncommand = x\ncommand = y\n", ":3: command is set twice" },
+		{ "", "[job]\ncommand: x\n", ":2: expected 'key = value'" },
+		{ "", "[job]\nenvironment = A\n", ":2: environment needs KEY=VALUE" },
+		{ "", "[job]\njob = other.conf\n", ":2: 'job' works only on the command line" },
+	};
+
+	FOREACH_ARRAY(row, line_file_and_error) {
+		AUTO(job_options_clear) struct job_options options = { 0 };
+		AUTO(free_string) char *error = parse((*row)[0], (*row)[1], &options);
+		if (!error || !strstr(error, (*row)[2]))
+			fail_msg("'%s' lacks '%s'", error ? error : "", (*row)[2]);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(words_are_split_as_by_a_shell),
+		cmocka_unit_test(the_name_is_the_scripts),
+		cmocka_unit_test(options_end_at_the_command),
+		cmocka_unit_test(a_job_file_is_read_and_overridden),
+		cmocka_unit_test(mistakes_are_named),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
