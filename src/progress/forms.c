@@ -30,6 +30,7 @@ enum form {
 	FORM_TRAINING_TITLE,
 	FORM_EPOCH,
 	FORM_EPOCH_HEADING,
+	FORM_SAMPLES,
 	FORM_COUNT,
 };
 
@@ -49,7 +50,7 @@ enum form {
 
 static const char *const form_patterns[FORM_COUNT] = {
 	[FORM_WORTH_READING] =
-		"step|iter|batch|epoch|updates|\\d/|/\\?|it \\[|, line |warning: |train_runtime",
+		"step|iter|batch|epoch|updates|\\d/|/\\?|it \\[|, line |warning: |train_runtime|^Train on ",
 	/* torchrun's [rank0]:, mpirun's [1,0]<stdout>: and srun's 0: */
 	[FORM_LAUNCHER_PREFIX] = "^(?:\\[[a-z]*\\d+\\]: ?|\\[\\d+,\\d+\\]<std\\w+>: ?| *\\d+: )+",
 	[FORM_SOURCE_FOLLOWS] = "^[ |]*+File \"[^\"]*+\", line \\d|\\.py:\\d++: \\w*Warning: ",
@@ -82,6 +83,7 @@ static const char *const form_patterns[FORM_COUNT] = {
 		"(?![ _/]?(?:loss|acc))",
 	[FORM_TRAINING_TITLE] = "train|epoch\\W*\\d|step|iter|batch|loss|\\bfit|tuning",
 	[FORM_EPOCH] = "\\bepoch\\W{0,3}(\\d++)(?!\\.\\d)",
+	[FORM_SAMPLES] = "^Train on \\d++ samples|s/sample - ",
 	[FORM_EPOCH_HEADING] = "^Epoch (\\d++)/\\d++ *$",
 };
 
@@ -338,6 +340,7 @@ static void read_common_forms(struct forms *forms, struct span line, struct sigh
 
 	sighting->source_follows = matches(forms, FORM_SOURCE_FOLLOWS, line);
 	sighting->training_over = strstr(line.start, "'train_runtime'"); /* the Trainer's summary */
+	sighting->counts_samples = matches(forms, FORM_SAMPLES, line);
 	if (matches(forms, FORM_EPOCH_HEADING, line))
 		sighting->epoch_heading = number_in(group(forms, line, 1));
 	FOREACH_ARRAY(form, bars)

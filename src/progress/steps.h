@@ -41,6 +41,7 @@ struct sighting {
 	int64_t epoch_heading;
 	bool epochs_from_zero;
 	bool training_over;
+	bool counts_samples; /* as Keras did before TensorFlow 2.2 */
 	bool indented;
 	bool source_follows; /* as after a traceback's "File ..., line 3" */
 };
@@ -63,6 +64,7 @@ struct tally {
 	bool epoch_open; /* its heading was seen, and its bar is not yet full */
 	bool epochs_from_zero;
 	bool training_over;
+	bool counts_samples;
 	bool in_source;
 };
 

@@ -88,6 +88,7 @@ void tally_add(struct tally *tally, const struct sighting *sighting)
 	tally->in_source = is_source || sighting->source_follows;
 	tally->epochs_from_zero |= sighting->epochs_from_zero;
 	tally->training_over |= sighting->training_over;
+	tally->counts_samples |= sighting->counts_samples;
 	if (sighting->epoch_heading != NO_NUMBER) {
 		tally->epoch_heading = sighting->epoch_heading;
 		tally->epoch_open = true;
@@ -105,7 +106,8 @@ struct step_reading tally_result(const struct tally *tally)
 		                    .strength = (int)tally->bar.strength };
 
 	/* A bar is drawn at 0 before anything has run, even when the job resumes. */
-	if (bar.strength == STRENGTH_NONE || bar.step == 0 || tally->bar_in_doubt)
+	if (bar.strength == STRENGTH_NONE || bar.step == 0 || tally->bar_in_doubt ||
+	    (tally->bar.keras && tally->counts_samples))
 		return tally->log;
 	if (tally->bar_confirmed) {
 		bar.step = MAX(bar.step, tally->log.step);

@@ -8,6 +8,7 @@
 #define LEARNT_LENGTH_MIN 6
 /* So much of a secret's start or end, at the edge of a line that was cut, gives it away. */
 #define FRAGMENT_LENGTH_MIN 8
+#define FRAGMENT_LENGTH_MAX KIB
 #define LEARNT_COUNT_MAX 512
 
 enum rule_kind {
@@ -23,7 +24,7 @@ static const struct rule {
 	const char *pattern;
 } rules[] = {
 	/* Up to the last @, since people leave those in passwords unescaped. */
-	{ RULE_SHAPE, "://[^\\s/:@]*+:(?!\\d+/)([^\\s\"']{1,2000}?)@(?=[^\\s@/\"']*+(?:[\\s/\"']|$))" },
+	{ RULE_SHAPE, "://[^\\s/:@]*+:(?!\\d+/)([^\\s\"']{1,1000}?)@(?=[^\\s@/\"']*+(?:[\\s/\"']|$))" },
 	{ RULE_SHAPE, "://([\\w-]{20,}+)(?::[\\w-]*+)?@" },
 	{ RULE_SHAPE, "(?i)[?&](?:[\\w-]*(?:signature|credential|token|secret|password|api_?key)|sig|key|"
 	              "awsaccesskeyid)=([^\\s&\"'<>]++)" },
@@ -39,9 +40,10 @@ static const struct rule {
 	  "((?:hf|api_org|gh[pousr]|gsk|npm|r8)_(?=[a-z]*+[A-Z0-9]|[a-z]{30})[A-Za-z0-9]{20,}+|"
 	  "(?:github_pat_|glpat-|xox[abeprs]-|xapp-|wandb_v1_|pypi-AgE|nvapi-|ya29\\.|[sr]k_live_)[\\w-]{10,}"
 	  "+|"
-	  "sk-(?=[a-z_-]*+[A-Z0-9]|[a-z]{30})(?=[\\w-]*?[A-Za-z0-9]{16})[\\w-]{20,}+|(?:AKIA|ASIA)[A-Z0-9]{"
+	  "sk-(?=[a-z_-]{0,40}+[A-Z0-9]|[a-z]{30})(?=[\\w-]{0,40}?[A-Za-z0-9]{16})[\\w-]{20,}+|(?:AKIA|ASIA)["
+	  "A-Z0-9]{"
 	  "16}\\b|AIza[\\w-]{30,}+|"
-	  "eyJ[\\w-]{8,}+\\.[\\w-]{8,}+(?:\\.[\\w-]*+)?)" },
+	  "eyJ[\\w-]{8,1000}+\\.[\\w-]{8,}+(?:\\.[\\w-]*+)?)" },
 	/* A key within one string, as in a variable or in JSON. */
 	{ RULE_SHAPE, "-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----((?:[^-]++|-(?!----))++)" },
 	{ RULE_NAMED, "(?<![\\w.-])([A-Za-z_.-][\\w.-]{1,80}+)(?:\\\\?[\"'])?(?: ?= ?|: *+)(?:b(?=[\"']))?" },
@@ -220,7 +222,9 @@ static void find_cut(const char *secret, const char *text, size_t length, struct
 	size_t end = text_has_suffix(text, "...") ? length - strlen("...") : length;
 	size_t start = text_after_prefix(text, "...") ? strlen("...") : 0;
 
-	for (size_t part = MIN(secret_length - 1, length); part >= FRAGMENT_LENGTH_MIN; part--) {
+	size_t longest = MIN(secret_length - 1, FRAGMENT_LENGTH_MAX);
+
+	for (size_t part = MIN(longest, length); part >= FRAGMENT_LENGTH_MIN; part--) {
 		if (part <= end && text[end - part] == secret[0] &&
 		    memcmp(text + end - part, secret, part) == 0)
 			*PUSH(found) = (struct range){ end - part, end };

@@ -1,6 +1,4 @@
 /* What a value says about itself. */
-#include <ctype.h>
-
 #include "secrets.h"
 
 /* Base64 may start with a slash too. */
@@ -15,14 +13,21 @@ static bool is_path(const char *value)
 	return strchr(value, '.') || access(top, F_OK) == 0;
 }
 
+#define IDENTIFIER "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_."
+
 /* A variable's name, or the code that reads one, as in a traceback. */
 static bool is_reference(const char *value)
 {
-	static const char *const starts[] = { "[redacted", "${", "$(", "os.environ", "os.getenv", "args." };
+	static const char *const starts[] = { "[redacted", "${", "$(", "self.", "args." };
+	size_t name_length = strspn(value, IDENTIFIER);
+	const char *rest = value + name_length;
 
 	FOREACH_ARRAY(start, starts)
 		if (text_after_prefix(value, *start))
 			return true;
+	if (name_length > 2 && (*rest == '(' || *rest == '[') &&
+	    rest[1 + strspn(rest + 1, IDENTIFIER "(*")] == '\0')
+		return true;
 	return value[0] == '$' && value[1 + strspn(value + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_")] == '\0';
 }
 
@@ -41,11 +46,9 @@ bool value_may_be_secret(const char *value)
 
 bool value_is_plain_word(const char *value)
 {
-	size_t length = 0;
+	size_t length = strspn(value, IDENTIFIER);
 
-	while (isalpha((unsigned char)value[length]) || value[length] == '_' || value[length] == '.')
-		length++;
-	return value[length] == '\0' && length < UNMISTAKABLE_LENGTH;
+	return value[length] == '\0' && (length < UNMISTAKABLE_LENGTH || strpbrk(value, "_."));
 }
 
 /* Most keys in a training job are a dictionary's, as in --caption-key text. */

@@ -116,6 +116,8 @@ static void lookalikes_are_no_steps(UNUSED void **state)
 		"[rank1]:   File \"train.py\", line 9, in main\n[rank1]:     log(loss,\n[rank1]:         "
 		"step=5)\n",
 		"train.py:9: UserWarning: slow\n  step = 5\n",
+		"Train on 64 samples\nEpoch 1/3\n 8/64 [==>...] - ETA: 0s - loss: 1",
+		"64/64 [======] - 0s 1ms/sample - loss: 1\n",
 		"1/1 [==============================] - 0s 20ms/step\n",
 		" 8192/11490434 [..............................] - ETA: 0s",
 		"\rmodel.bin:  50%|█████     | 5/10 [00:01<00:01, 5.00MB/s]",

@@ -97,6 +97,8 @@ static void evidence_is_left_alone(UNUSED void **state)
 		"KeyError: 'label'; Missing key: encoder.weight caption_key=caption",
 		"http://localhost:8080/a@b ssh://git@example.org/x.git s3://bucket/key",
 		"task-0123456789abcdefghijklmn sk-learn-compatible-estimators-v2",
+		"    token = AddedToken(text); auth = make_auth()",
+		"dataloader_key = eval_dataset_name",
 		"token: 50256, tokens/s: 1200",
 		"--credentials /etc/cloud/ada.json --token $HF_TOKEN",
 		"    login(token=os.environ[\"HF_TOKEN\"])",
