@@ -148,6 +148,12 @@ typedef int64_t usec_t;
 #define HOUR (60 * MINUTE)
 #define DAY (24 * HOUR)
 
+/* Of two deadlines, where 0 is none. */
+static inline usec_t earliest(usec_t a, usec_t b)
+{
+	return a == 0 || (b != 0 && b < a) ? b : a;
+}
+
 usec_t time_monotonic(void);
 usec_t time_wall(void);
 int duration_parse(const char *text, usec_t *ret);  /* 500ms, 30s, 10min, 2h, 1d; bare seconds */
@@ -189,3 +195,6 @@ struct worker_limits {
 pid_t worker_start(const char *name, struct worker_limits limits, int (*work)(void *context), void *context);
 /* Returns the wait status. */
 int worker_wait(pid_t worker);
+
+/* Helper processes have names that begin with this, which `pkill spotter` does not match. */
+#define HELPER_NAME_PREFIX "spot-"

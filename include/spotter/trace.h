@@ -1,0 +1,127 @@
+/*
+ * Starts a job and follows its whole tree of processes with ptrace, leaving its behaviour unchanged.
+ *
+ * A healthy job stops only for signals, forks, execs and exits. A fault is noted and passed on, since
+ * many programs survive theirs. A process that ends abnormally can be held at its exit stops, where its
+ * memory and descriptors are still there. Nothing here blocks or touches a disk.
+ */
+#pragma once
+
+#include <signal.h>
+
+#include <spotter/machine.h>
+#include <spotter/model.h>
+
+struct tracer;
+struct traced_process;
+
+struct spawn_request {
+	char *const *arguments;
+	const struct strings *environment; /* KEY=VALUE, added to the caller's */
+	const char *directory;             /* or NULL */
+	int output[2];                     /* the job's descriptors 1 and 2; -1 to inherit */
+	sigset_t mask;
+	bool ignore_sigchld; /* the one disposition that a supervisor cannot leave as it found it */
+};
+
+struct spawn_failure {
+	int error; /* 0 if the command did start */
+	bool in_directory;
+};
+
+/* What is known of a process without reading it. */
+struct process_facts {
+	pid_t pid;
+	pid_t starter; /* the process that forked it; 0 for the main one */
+	usec_t started;
+	bool main;
+	bool daemon;
+	bool executed;      /* since its fork */
+	bool has_faults;    /* lately, or it ends abnormally after any */
+	int wait_status;    /* once it is dying */
+	pid_t readable_tid; /* a thread at its exit stop, or 0 */
+	void *user;
+};
+
+struct delivered_signal {
+	pid_t tid;
+	usec_t time; /* monotonic */
+	struct signal_event event;
+};
+
+struct saved_fault {
+	struct delivered_signal signal;
+	struct registers registers;
+};
+
+struct held_thread {
+	pid_t tid;
+	bool stopped;
+	struct registers registers;
+};
+
+struct held_process {
+	VECTOR(struct held_thread) threads;
+	VECTOR(struct saved_fault) faults; /* oldest first */
+	pid_t fatal_tid;
+};
+
+struct tracer_events {
+	void (*forked)(void *context, struct traced_process *child);
+	void (*executed)(void *context, struct traced_process *process);
+	/* Before a signal is delivered. It may rewrite `info`, and returns false to drop the signal. */
+	bool (*signalled)(void *context, struct traced_process *process, siginfo_t *info);
+	/* The main process stopped for this signal, or with 0, went on. */
+	void (*suspended)(void *context, int signal);
+	/* It ends abnormally, or soon after a fault. Returns whether to hold it. */
+	bool (*dying)(void *context, struct traced_process *process);
+	/* All its threads are held, or as many as could be. tracer_release() lets it die. */
+	void (*held)(void *context, struct traced_process *process);
+	/* The last that is heard of it. One that was let go has no status. */
+	void (*gone)(void *context, struct traced_process *process, bool ended);
+	/* A child of the caller's own, such as a worker, ended. */
+	void (*child_ended)(void *context, pid_t pid, int wait_status);
+};
+
+/* `hold_limit` ends every hold, since a held process keeps its GPU and outlives SIGKILL. */
+struct tracer *tracer_new(const struct tracer_events *events, void *context, usec_t hold_limit);
+
+/* Returns the pid. Where ptrace is refused the job runs all the same, and `ret_refusal` is the errno. */
+pid_t tracer_spawn(struct tracer *tracer, const struct spawn_request *request, int *ret_refusal);
+/* Once the main process has ended. */
+struct spawn_failure tracer_spawn_failure(struct tracer *tracer);
+
+/* Handles every stop and death that is waiting. Call it on SIGCHLD. */
+void tracer_dispatch(struct tracer *tracer);
+/* Handles what is due, and returns when to call it next, or 0. */
+usec_t tracer_run_timers(struct tracer *tracer, usec_t now);
+
+struct traced_process *tracer_find(const struct tracer *tracer, pid_t pid);
+struct process_facts *process_facts(struct traced_process *process);
+/* The last delivery of this signal. Where a handler raised it again, the original. */
+const struct delivered_signal *process_last_signal(const struct traced_process *process, int signal);
+/* `receiver` is NULL for a signal to the caller. */
+struct signal_event tracer_describe_signal(const struct tracer *tracer, struct traced_process *receiver,
+                                           const siginfo_t *info);
+
+void process_snapshot(const struct traced_process *process, struct held_process *ret);
+void held_process_clear(struct held_process *held);
+void tracer_release(struct tracer *tracer, struct traced_process *process);
+
+/* During `executed`: makes the new program's descriptors in the bit mask `targets` copies of `source`. */
+int process_redirect(struct traced_process *process, int source, unsigned targets);
+
+/* The pids of what is left of the job. Free the items. */
+struct pids {
+	pid_t *items;
+	size_t count;
+};
+
+struct pids tracer_survivors(struct tracer *tracer, bool with_daemons);
+
+/* Stops tracing everything. That is done when tracer_is_idle(); exiting sooner would kill the rest. */
+void tracer_let_go(struct tracer *tracer);
+bool tracer_is_idle(const struct tracer *tracer);
+
+/* With no memory left: only keeps the job moving, and returns the main process's wait status. */
+int tracer_coast(struct tracer *tracer);

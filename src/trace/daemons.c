@@ -1,0 +1,90 @@
+/*
+ * Tells daemons from the rest of the job. A daemon is a new session, with all its descendants, whose
+ * starter exited 0 while the job ran. It stays traced, but no longer dies with the tracer.
+ */
+#include "tracer.h"
+
+/* setsid() gives no stop and often follows the starter's exit, so candidates are looked at again. */
+#define REVIEW_INTERVAL_FIRST (2 * MILLISECOND)
+#define REVIEW_INTERVAL_MAX (10 * SECOND)
+
+void thread_spare(struct traced_thread *thread)
+{
+	if (!thread->spared)
+		thread->spared = trace_request(PTRACE_SETOPTIONS, thread->tid, 0, TRACE_OPTIONS) == 0;
+}
+
+void process_interrupt(struct traced_process *process)
+{
+	struct traced_thread *thread = NULL;
+
+	LIST_FOREACH(thread, &process->threads, in_process)
+		if (thread->state == THREAD_RUNNING)
+			trace_request(PTRACE_INTERRUPT, thread->tid, 0, 0);
+}
+
+static bool leads_new_session(const struct tracer *tracer, const struct traced_process *process,
+                              pid_t session)
+{
+	return session != tracer->session &&
+	       (session == process->facts.pid || session == process->facts.starter);
+}
+
+static void make_daemon(struct tracer *tracer, pid_t session)
+{
+	struct traced_process *process = NULL;
+
+	for (bool changed = true; changed;) {
+		changed = false;
+		LIST_FOREACH(process, &tracer->processes, in_tracer) {
+			if (process->facts.daemon || !((process->parent && process->parent->facts.daemon) ||
+			                               getsid(process->facts.pid) == session))
+				continue;
+			changed = process->facts.daemon = true;
+			/* Options can only be changed at a stop. */
+			process_interrupt(process);
+		}
+	}
+}
+
+void daemons_review(struct tracer *tracer)
+{
+	struct traced_process *process = NULL;
+	bool candidates_left = false;
+
+	if (tracer->daemon_review == 0)
+		return;
+	LIST_FOREACH(process, &tracer->processes, in_tracer) {
+		if (!process->starter_succeeded || process->facts.daemon)
+			continue;
+		pid_t session = getsid(process->facts.pid);
+		if (leads_new_session(tracer, process, session))
+			make_daemon(tracer, session);
+		else
+			candidates_left = true;
+	}
+	tracer->daemon_review = candidates_left ? time_monotonic() + tracer->daemon_review_interval : 0;
+}
+
+void daemons_note_success(struct tracer *tracer, struct traced_process *starter)
+{
+	struct traced_process *process = NULL;
+
+	if (starter->children == 0 || !tracer_find(tracer, tracer->main_pid))
+		return;
+	LIST_FOREACH(process, &tracer->processes, in_tracer)
+		if (process->parent == starter)
+			process->starter_succeeded = true;
+	tracer->daemon_review_interval = REVIEW_INTERVAL_FIRST;
+	tracer->daemon_review = time_monotonic();
+	daemons_review(tracer);
+}
+
+usec_t daemons_run_timers(struct tracer *tracer, usec_t now)
+{
+	if (tracer->daemon_review != 0 && now >= tracer->daemon_review) {
+		tracer->daemon_review_interval = MIN(tracer->daemon_review_interval * 2, REVIEW_INTERVAL_MAX);
+		daemons_review(tracer);
+	}
+	return tracer->daemon_review;
+}

@@ -1,0 +1,165 @@
+/* Holds a dying process at its threads' exit stops, the last moment at which it can be read. */
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "tracer.h"
+
+/* Since the last thread arrived. One in uninterruptible sleep never does. */
+#define GATHER_TIME (1 * SECOND)
+/* A handler that ends in exit(0) hides a crash, but a JVM survives faults all day. */
+#define RECENT_FAULT (10 * SECOND)
+
+static long exit_call(pid_t tid)
+{
+	struct registers registers;
+	return thread_get_registers(tid, &registers) < 0 ? -1 : registers_syscall(&registers);
+}
+
+/* Threads also end alone, and an exec ends all the others with status 0. */
+static bool process_ends_abnormally(struct traced_thread *thread, int status, long call)
+{
+	const struct traced_process *process = thread->process;
+
+	if (WIFSIGNALED(status))
+		return true;
+	if (status != 0)
+		return call != SYS_exit || process->running == 1;
+	return call == SYS_exit_group && process->last_fault != 0 &&
+	       time_monotonic() - process->last_fault < RECENT_FAULT;
+}
+
+static void begin_dying(struct tracer *tracer, struct traced_thread *thread, int status)
+{
+	struct traced_process *process = thread->process;
+
+	process->facts.wait_status = status;
+	process->facts.readable_tid = thread->tid;
+	process->facts.has_faults = process->last_fault != 0;
+	const struct delivered_signal *fatal =
+		WIFSIGNALED(status) ? process_last_signal(process, WTERMSIG(status)) : NULL;
+	if (fatal)
+		process->fatal_tid = fatal->tid;
+
+	process->hold = HOLD_OVER;
+	if (!tracer->letting_go && tracer->events->dying(tracer->context, process)) {
+		process->hold = HOLD_GATHERING;
+		LIST_INSERT_HEAD(&tracer->holds, process, in_holds);
+	}
+}
+
+static void let_exit(struct traced_thread *thread)
+{
+	thread_set_state(thread, THREAD_EXITING);
+	/* A leader that leaves early stays traced as a zombie, and through it its threads would be killed. */
+	if (thread->tid == thread->process->facts.pid && thread->process->running > 0)
+		thread_spare(thread);
+	trace_request(PTRACE_CONT, thread->tid, 0, 0);
+}
+
+void exit_stop(struct tracer *tracer, struct traced_thread *thread)
+{
+	struct traced_process *process = thread->process;
+	unsigned long status = 0;
+
+	repair_drop(thread);
+	if (trace_request(PTRACE_GETEVENTMSG, thread->tid, 0, (uintptr_t)&status) == 0 &&
+	    (status != 0 || process->last_fault != 0)) {
+		long call = exit_call(thread->tid);
+		if (process->hold == HOLD_NONE && process_ends_abnormally(thread, (int)status, call))
+			begin_dying(tracer, thread, (int)status);
+		if (call == SYS_exit_group && process->fatal_tid == 0)
+			process->fatal_tid = thread->tid;
+	}
+
+	if (process->hold != HOLD_GATHERING && process->hold != HOLD_HELD) {
+		let_exit(thread);
+		return;
+	}
+	thread_set_state(thread, THREAD_HELD);
+	if (process->hold == HOLD_GATHERING)
+		process->hold_deadline = time_monotonic() + GATHER_TIME;
+	hold_check(tracer, process);
+}
+
+static void finish_gathering(struct tracer *tracer, struct traced_process *process)
+{
+	process->hold = HOLD_HELD;
+	process->hold_deadline = time_monotonic() + tracer->hold_limit;
+	tracer->events->held(tracer->context, process);
+}
+
+void hold_check(struct tracer *tracer, struct traced_process *process)
+{
+	if (process->hold == HOLD_GATHERING && process->running == 0)
+		finish_gathering(tracer, process);
+}
+
+usec_t hold_run_timers(struct tracer *tracer, usec_t now)
+{
+	usec_t deadline = 0;
+
+	for (struct traced_process *next, *process = LIST_FIRST(&tracer->holds); process; process = next) {
+		next = LIST_NEXT(process, in_holds);
+		if (now >= process->hold_deadline && process->hold == HOLD_GATHERING)
+			finish_gathering(tracer, process);
+		else if (now >= process->hold_deadline)
+			tracer_release(tracer, process);
+		if (process->hold != HOLD_OVER)
+			deadline = earliest(deadline, process->hold_deadline);
+	}
+	return deadline;
+}
+
+void tracer_release(UNUSED struct tracer *tracer, struct traced_process *process)
+{
+	struct traced_thread *thread = NULL;
+
+	if (process->hold != HOLD_GATHERING && process->hold != HOLD_HELD)
+		return;
+	process->hold = HOLD_OVER;
+	process->facts.readable_tid = 0;
+	LIST_REMOVE(process, in_holds);
+	LIST_FOREACH(thread, &process->threads, in_process)
+		if (thread->state == THREAD_HELD)
+			let_exit(thread);
+}
+
+static int compare_tids(const void *a, const void *b)
+{
+	return ((const struct held_thread *)a)->tid - ((const struct held_thread *)b)->tid;
+}
+
+static int compare_fault_times(const void *a, const void *b)
+{
+	usec_t first = ((const struct saved_fault *)a)->signal.time;
+	usec_t second = ((const struct saved_fault *)b)->signal.time;
+	return (first > second) - (first < second);
+}
+
+void process_snapshot(const struct traced_process *process, struct held_process *ret)
+{
+	struct traced_thread *thread = NULL;
+
+	ret->fatal_tid = process->fatal_tid;
+	LIST_FOREACH(thread, &process->threads, in_process) {
+		if (thread->state == THREAD_EXITING)
+			continue;
+		struct held_thread *held = PUSH(&ret->threads);
+		held->tid = thread->tid;
+		held->stopped = thread->state == THREAD_HELD &&
+		                thread_get_registers(thread->tid, &held->registers) == 0;
+		for (size_t i = 0; thread->faults && i < thread->faults->count; i++)
+			*PUSH(&ret->faults) = thread->faults->faults[i];
+	}
+	if (ret->threads.items)
+		qsort(ret->threads.items, ret->threads.count, sizeof(struct held_thread), compare_tids);
+	if (ret->faults.items)
+		qsort(ret->faults.items, ret->faults.count, sizeof(struct saved_fault), compare_fault_times);
+}
+
+void held_process_clear(struct held_process *held)
+{
+	free(held->threads.items);
+	free(held->faults.items);
+	*held = (struct held_process){ 0 };
+}

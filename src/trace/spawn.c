@@ -1,0 +1,76 @@
+/* Starting the job's main process under the tracer. */
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+
+#include "tracer.h"
+
+static _Noreturn void report_failure(int channel, bool in_directory)
+{
+	struct spawn_failure failure = { .error = -errno, .in_directory = in_directory };
+	write_all(channel, &failure, sizeof(failure));
+	_exit(EXIT_FAILURE);
+}
+
+static _Noreturn void become_job(const struct spawn_request *request, int channel)
+{
+	char go = 0;
+
+	set_out_of_memory_handler(NULL);
+	/* Nothing of the job may run before the tracer has had its chance. */
+	if (read(channel, &go, 1) != 1)
+		_exit(EXIT_FAILURE);
+
+	for (int i = 0; i < 2; i++)
+		if (request->output[i] >= 0)
+			dup2(request->output[i], STDOUT_FILENO + i);
+	if (request->directory && chdir(request->directory) < 0)
+		report_failure(channel, true);
+	FOREACH(entry, request->environment)
+		putenv(*entry);
+	if (request->ignore_sigchld)
+		signal(SIGCHLD, SIG_IGN);
+	sigprocmask(SIG_SETMASK, &request->mask, NULL);
+
+	execvp(request->arguments[0], request->arguments);
+	report_failure(channel, false);
+}
+
+pid_t tracer_spawn(struct tracer *tracer, const struct spawn_request *request, int *ret_refusal)
+{
+	int ends[2];
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return -errno;
+	AUTO(close_fd) int ours = ends[0];
+	AUTO(close_fd) int theirs = ends[1];
+
+	pid_t pid = fork();
+	if (pid < 0)
+		return -errno;
+	if (pid == 0) {
+		close_fd(&ours);
+		become_job(request, theirs);
+	}
+
+	*ret_refusal = (int)trace_request(PTRACE_SEIZE, pid, 0, TRACE_OPTIONS | PTRACE_O_EXITKILL);
+	tracer->untraced = *ret_refusal < 0;
+	/* Without ptrace, only adopting the orphans keeps them in sight. */
+	if (tracer->untraced)
+		prctl(PR_SET_CHILD_SUBREAPER, 1);
+
+	process_add(tracer, NULL, pid)->process->facts.main = true;
+	tracer->main_pid = pid;
+	tracer->main_suspended = false;
+	write_all(ours, "", 1);
+	close_fd(&tracer->spawn_report);
+	tracer->spawn_report = take_fd(&ours);
+	return pid;
+}
+
+struct spawn_failure tracer_spawn_failure(struct tracer *tracer)
+{
+	struct spawn_failure failure = { 0 };
+	if (recv(tracer->spawn_report, &failure, sizeof(failure), MSG_DONTWAIT | MSG_PEEK) != sizeof(failure))
+		return (struct spawn_failure){ 0 };
+	return failure;
+}

@@ -1,0 +1,249 @@
+/* The wait loop: decodes each stop, deals with it, and lets the thread go on. */
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <spotter/proc.h>
+
+#include "tracer.h"
+
+enum stop_kind {
+	STOP_GONE,
+	STOP_CONTINUED,
+	STOP_SIGNAL,
+	STOP_SYSCALL,
+	STOP_INTERRUPT, /* also a new thread's first stop, and the end of a group stop */
+	STOP_JOB_CONTROL,
+	STOP_BIRTH,
+	STOP_EXEC,
+	STOP_EXIT,
+};
+
+/* Valid for tracees attached with PTRACE_SEIZE. */
+static enum stop_kind stop_classify(int status)
+{
+	if (WIFCONTINUED(status))
+		return STOP_CONTINUED;
+	if (!WIFSTOPPED(status))
+		return STOP_GONE;
+
+	switch (status >> 16) {
+	case 0:
+		return WSTOPSIG(status) == SYSCALL_STOP_SIGNAL ? STOP_SYSCALL : STOP_SIGNAL;
+	case PTRACE_EVENT_STOP:
+		return WSTOPSIG(status) == SIGTRAP ? STOP_INTERRUPT : STOP_JOB_CONTROL;
+	case PTRACE_EVENT_EXEC:
+		return STOP_EXEC;
+	case PTRACE_EVENT_EXIT:
+		return STOP_EXIT;
+	default:
+		return STOP_BIRTH;
+	}
+}
+
+static bool detach(struct tracer *tracer, struct traced_thread *thread, int signal)
+{
+	struct traced_process *process = thread->process;
+
+	/* A write that is being finished for the job has changed registers, which must be put back. */
+	if (!tracer->letting_go || repair_is_transfer(thread) ||
+	    trace_request(PTRACE_DETACH, thread->tid, 0, (uintptr_t)signal) < 0)
+		return false;
+	thread_remove(thread);
+	if (LIST_EMPTY(&process->threads))
+		process_remove(tracer, process, false);
+	return true;
+}
+
+/* SIGKILL can end a stop at any moment, so failures are ignored: the wait loop reports that death. */
+static void resume(struct tracer *tracer, struct traced_thread *thread, int request, int signal)
+{
+	if (detach(tracer, thread, signal))
+		return;
+	if (thread->process->facts.daemon)
+		thread_spare(thread);
+	if (request == PTRACE_CONT && thread->repair)
+		request = PTRACE_SYSCALL;
+	trace_request(request, thread->tid, 0, (uintptr_t)signal);
+}
+
+static void set_suspended(struct tracer *tracer, const struct traced_process *process, int signal)
+{
+	if (process->facts.pid != tracer->main_pid || tracer->main_suspended == (signal != 0))
+		return;
+	tracer->main_suspended = signal != 0;
+	tracer->events->suspended(tracer->context, signal);
+}
+
+/* A child's first stop can come before the event of its birth. Its parent is then still in the fork. */
+static struct traced_thread *adopt(struct tracer *tracer, pid_t tid)
+{
+	struct proc_status status = { .process = tid };
+	int r = proc_read_status(tid, &status);
+	siginfo_t info;
+
+	/* Not a tracee, but a worker or an adopted orphan that somebody stopped. */
+	if (trace_request(PTRACE_GETSIGINFO, tid, 0, (uintptr_t)&info) < 0 &&
+	    (r < 0 || status.tracer != getpid()))
+		return NULL;
+
+	struct traced_process *process = status.process != tid ? tracer_find(tracer, status.process) : NULL;
+	return process ? thread_add(tracer, process, tid)
+	               : process_add(tracer, tracer_find(tracer, status.parent), tid);
+}
+
+static void birth_stop(struct tracer *tracer, struct traced_thread *parent)
+{
+	unsigned long message = 0;
+	siginfo_t unused;
+
+	if (trace_request(PTRACE_GETEVENTMSG, parent->tid, 0, (uintptr_t)&message) < 0)
+		return;
+	pid_t tid = (pid_t)message;
+	/* The child may be known already, or even have come and gone. */
+	if (thread_find(tracer, tid) ||
+	    waitid(P_PID, (id_t)tid, &unused, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0)
+		return;
+
+	if (syscall(SYS_tgkill, parent->process->facts.pid, tid, 0) == 0 || errno == EPERM)
+		thread_add(tracer, parent->process, tid);
+	else
+		process_add(tracer, parent->process, tid);
+}
+
+/* A thread that executes takes over its leader's id, and no death is reported for either. */
+static void exec_stop(struct tracer *tracer, struct traced_thread *leader)
+{
+	struct traced_process *process = leader->process;
+	unsigned long former_tid = 0;
+
+	trace_request(PTRACE_GETEVENTMSG, leader->tid, 0, (uintptr_t)&former_tid);
+	struct traced_thread *former = thread_find(tracer, (pid_t)former_tid);
+	if (former && former != leader) {
+		thread_remove(former);
+		leader->spared = false;
+	}
+	thread_set_state(leader, THREAD_RUNNING);
+	repair_drop(leader);
+	free(TAKE(leader->faults));
+	process->last_fault = 0;
+	process->facts.executed = true;
+	tracer->events->executed(tracer->context, process);
+}
+
+static void thread_gone(struct tracer *tracer, struct traced_thread *thread, int status)
+{
+	struct traced_process *process = thread->process;
+
+	if (thread->tid != process->facts.pid) {
+		thread_remove(thread);
+		if (LIST_EMPTY(&process->threads))
+			process_remove(tracer, process, false);
+		else
+			hold_check(tracer, process);
+		return;
+	}
+
+	/* A leader's death is reported only once all its threads are gone. */
+	process->facts.wait_status = status;
+	set_suspended(tracer, process, 0);
+	if (status == 0 && !process->facts.main)
+		daemons_note_success(tracer, process);
+	process_remove(tracer, process, true);
+}
+
+static void handle_report(struct tracer *tracer, struct wait_report report)
+{
+	enum stop_kind kind = stop_classify(report.status);
+	struct traced_thread *thread = thread_find(tracer, report.tid);
+	int signal = WSTOPSIG(report.status);
+
+	if (!thread && kind == STOP_GONE)
+		tracer->events->child_ended(tracer->context, report.tid, report.status);
+	else if (!thread && kind != STOP_CONTINUED)
+		thread = adopt(tracer, report.tid);
+	if (!thread)
+		return;
+
+	switch (kind) {
+	case STOP_GONE:
+		thread_gone(tracer, thread, report.status);
+		return;
+	case STOP_CONTINUED:
+		set_suspended(tracer, thread->process, 0);
+		return;
+	case STOP_SIGNAL:
+		if (tracer->untraced)
+			set_suspended(tracer, thread->process, signal);
+		else
+			resume(tracer, thread, PTRACE_CONT, signal_stop(tracer, thread, signal));
+		return;
+	case STOP_JOB_CONTROL:
+		set_suspended(tracer, thread->process, signal);
+		resume(tracer, thread, PTRACE_LISTEN, 0);
+		return;
+	case STOP_EXIT:
+		exit_stop(tracer, thread);
+		return;
+	case STOP_INTERRUPT:
+		set_suspended(tracer, thread->process, 0);
+		repair_interruption(tracer, thread, 0);
+		break;
+	case STOP_SYSCALL:
+		repair_syscall_stop(thread);
+		break;
+	case STOP_BIRTH:
+		birth_stop(tracer, thread);
+		break;
+	case STOP_EXEC:
+		exec_stop(tracer, thread);
+		break;
+	}
+	resume(tracer, thread, PTRACE_CONT, 0);
+}
+
+/*
+ * All reports are collected before any thread goes on, or a busy one would starve those behind it in
+ * the kernel's list. Whatever stops later raises a new SIGCHLD.
+ */
+void tracer_dispatch(struct tracer *tracer)
+{
+	int flags = __WALL | WNOHANG | (tracer->untraced ? WUNTRACED | WCONTINUED : 0);
+
+	tracer->reports.count = 0;
+	tracer->reports_handled = 0;
+	for (;;) {
+		struct wait_report *report = PUSH(&tracer->reports);
+		report->tid = waitpid(-1, &report->status, flags);
+		if (report->tid <= 0)
+			break;
+	}
+	tracer->reports.count--;
+	for (; tracer->reports_handled < tracer->reports.count; tracer->reports_handled++)
+		handle_report(tracer, tracer->reports.items[tracer->reports_handled]);
+}
+
+int tracer_coast(struct tracer *tracer)
+{
+	struct traced_process *process = NULL;
+
+	while ((process = LIST_FIRST(&tracer->holds)))
+		tracer_release(tracer, process);
+
+	for (;;) {
+		struct wait_report report = { 0 };
+		if (tracer->reports_handled < tracer->reports.count)
+			report = tracer->reports.items[tracer->reports_handled++];
+		else if ((report.tid = waitpid(-1, &report.status, __WALL)) < 0)
+			return -errno;
+
+		enum stop_kind kind = stop_classify(report.status);
+		struct traced_thread *thread = thread_find(tracer, report.tid);
+		if (kind == STOP_GONE && report.tid == tracer->main_pid)
+			return report.status;
+		if (kind == STOP_SYSCALL && thread)
+			repair_syscall_stop(thread);
+		int request = thread && thread->repair ? PTRACE_SYSCALL : PTRACE_CONT;
+		trace_request(kind == STOP_JOB_CONTROL ? PTRACE_LISTEN : request, report.tid, 0,
+		              kind == STOP_SIGNAL ? (uintptr_t)WSTOPSIG(report.status) : 0);
+	}
+}

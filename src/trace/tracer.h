@@ -1,0 +1,131 @@
+/* The tracer's state, shared by the files of this folder. */
+#pragma once
+
+#include <sys/ptrace.h>
+#include <sys/queue.h>
+
+#include <spotter/trace.h>
+
+#define TRACE_OPTIONS                                                                          \
+	(PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | \
+	 PTRACE_O_TRACEEXIT | PTRACE_O_TRACESYSGOOD)
+#define SYSCALL_STOP_SIGNAL (SIGTRAP | 0x80)
+
+#define THREAD_BUCKETS 4096
+#define FAULTS_PER_THREAD 16
+#define SIGNALS_PER_PROCESS 4
+
+struct fault_log {
+	struct saved_fault faults[FAULTS_PER_THREAD]; /* oldest first */
+	size_t count;
+};
+
+/* A system call that tracing interrupted, and that is being run again. See repair.c. */
+struct repair {
+	const struct repairable_call *call;
+	bool entered;
+	struct registers interrupted; /* what the thread gets if the repair stops here */
+	usec_t deadline;              /* of a timed wait, or 0 */
+	bool woken;                   /* for that deadline */
+};
+
+enum thread_state {
+	THREAD_RUNNING,
+	THREAD_HELD,
+	THREAD_EXITING, /* past its exit stop */
+};
+
+struct traced_thread {
+	pid_t tid;
+	enum thread_state state;
+	bool spared; /* it no longer dies with the tracer */
+	struct traced_process *process;
+	struct fault_log *faults;
+	struct repair *repair;
+	LIST_ENTRY(traced_thread) in_bucket, in_process, in_repairs;
+};
+
+enum hold_state {
+	HOLD_NONE,
+	HOLD_GATHERING,
+	HOLD_HELD,
+	HOLD_OVER,
+};
+
+struct traced_process {
+	struct process_facts facts;
+	struct traced_process *parent; /* NULL once that is gone */
+	size_t children;
+	LIST_HEAD(, traced_thread) threads;
+	size_t running; /* threads that have not reached their exit stops */
+	pid_t inner_pid;
+	struct delivered_signal signals[SIGNALS_PER_PROCESS];
+	usec_t last_fault;
+	pid_t fatal_tid;
+	enum hold_state hold;
+	usec_t hold_deadline;
+	bool starter_succeeded;
+	LIST_ENTRY(traced_process) in_tracer, in_holds;
+};
+
+struct wait_report {
+	pid_t tid;
+	int status;
+};
+
+struct tracer {
+	const struct tracer_events *events;
+	void *context;
+	usec_t hold_limit;
+	LIST_HEAD(, traced_thread) buckets[THREAD_BUCKETS], repairs;
+	LIST_HEAD(, traced_process) processes, holds;
+	pid_t main_pid;
+	pid_t session;
+	bool main_suspended;
+	bool untraced;
+	bool letting_go;
+	int spawn_report; /* where a command that could not start says why */
+	usec_t daemon_review;
+	usec_t daemon_review_interval;
+	VECTOR(struct wait_report) reports;
+	size_t reports_handled;
+};
+
+/* tree.c */
+struct traced_thread *thread_find(const struct tracer *tracer, pid_t tid);
+struct traced_thread *thread_add(struct tracer *tracer, struct traced_process *process, pid_t tid);
+struct traced_thread *process_add(struct tracer *tracer, struct traced_process *parent, pid_t pid);
+void thread_set_state(struct traced_thread *thread, enum thread_state state);
+void thread_remove(struct traced_thread *thread);
+void process_remove(struct tracer *tracer, struct traced_process *process, bool ended);
+
+/* ptrace.c */
+long trace_request(int request, pid_t tid, uintptr_t address, uintptr_t data);
+int thread_get_registers(pid_t tid, struct registers *ret);
+int thread_set_registers(pid_t tid, const struct registers *registers);
+int thread_read_words(pid_t tid, uint64_t address, uint64_t *words, size_t count);
+
+/* signals.c. Returns the signal to deliver. */
+int signal_stop(struct tracer *tracer, struct traced_thread *thread, int signal);
+
+/* hold.c */
+void exit_stop(struct tracer *tracer, struct traced_thread *thread);
+void hold_check(struct tracer *tracer, struct traced_process *process);
+usec_t hold_run_timers(struct tracer *tracer, usec_t now);
+
+/* repair.c. `signal` is 0 for a stop that no signal caused. */
+void repair_interruption(struct tracer *tracer, struct traced_thread *thread, int signal);
+void repair_syscall_stop(struct traced_thread *thread);
+bool repair_is_transfer(const struct traced_thread *thread);
+void repair_drop(struct traced_thread *thread);
+usec_t repair_run_timers(struct tracer *tracer, usec_t now);
+
+/* daemons.c */
+void daemons_note_success(struct tracer *tracer, struct traced_process *starter);
+void daemons_review(struct tracer *tracer);
+usec_t daemons_run_timers(struct tracer *tracer, usec_t now);
+void thread_spare(struct traced_thread *thread);
+void process_interrupt(struct traced_process *process);
+
+/* untraced.c */
+struct pids untraced_survivors(const struct tracer *tracer, bool with_daemons);

@@ -1,0 +1,35 @@
+/* Finds what is left of a job that could not be traced, among the descendants of this process. */
+#include <spotter/proc.h>
+
+#include "tracer.h"
+
+#define ANCESTORS_MAX 256
+
+static bool belongs_to_job(pid_t pid)
+{
+	struct proc_status status;
+
+	for (int depth = 0; depth < ANCESTORS_MAX && proc_read_status(pid, &status) == 0; depth++) {
+		if (depth == 0 && status.state == 'Z')
+			return false;
+		if (status.parent == getpid())
+			return !text_after_prefix(status.name, HELPER_NAME_PREFIX);
+		pid = status.parent;
+	}
+	return false;
+}
+
+/* How a starter ended was not seen, so every new session gets the benefit of the doubt. */
+struct pids untraced_survivors(const struct tracer *tracer, bool with_daemons)
+{
+	struct pids pids = { 0 };
+	AUTO(close_directory) DIR *all = opendir("/proc");
+
+	for (struct dirent *entry; all && (entry = readdir(all));) {
+		int64_t pid = 0;
+		if (parse_integer(entry->d_name, &pid) == 0 &&
+		    (with_daemons || getsid((pid_t)pid) == tracer->session) && belongs_to_job((pid_t)pid))
+			*PUSH(&pids) = (pid_t)pid;
+	}
+	return pids;
+}
