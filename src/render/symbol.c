@@ -223,7 +223,7 @@ char *symbol_fit(const char *name, size_t width)
 	size_t count = 1;
 	size_t first = 0;
 
-	for (const char *at = name; count < SCOPES_MAX && (at = strstr(at, "::"));)
+	for (const char *at = name; count < SCOPES_MAX && (at = strstr(at, "::")) && at[2] != '\0';)
 		scopes[count++] = at += 2;
 	/* A lambda or a call operator means nothing without its owner. */
 	size_t last = count - 1;

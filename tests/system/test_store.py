@@ -1,0 +1,140 @@
+"""The history survives crowds, locks and damage, and reads well by hand."""
+
+import contextlib
+import re
+import shutil
+import signal
+import sqlite3
+import stat
+
+import pytest
+
+from harness import PYTHON, TESTS, wait_until
+
+FAIL = ["sh", "-c", "exit 3"]
+
+
+def database(box):
+    [path] = box.state.glob("*.db")
+    return path
+
+
+def sql(box, statement):
+    with contextlib.closing(sqlite3.connect(database(box), timeout=30)) as connection:
+        return connection.execute(statement).fetchall()
+
+
+def spooled(box):
+    return list(box.state.glob("spool/*"))
+
+
+def test_views_describe_a_crash(box):
+    box.run(box.subject("null_write"), options=["--name", "it's; --"])
+    incident = box.incident()
+    assert sql(box, "SELECT id, name, outcome, signal, attempts FROM runs") == [
+        (incident["run"], "it's; --", "failed", "SIGSEGV", 1)]
+    assert sql(box, "SELECT run, number, incident FROM attempts") == [(incident["run"], 1, incident["id"])]
+    assert sql(box, "SELECT kind, signal, address FROM incidents") == [("crash", "SIGSEGV", "0x0")]
+    frames = [(frame["function"],) for frame in incident["threads"][0]["frames"]]
+    assert frames and sql(box, "SELECT function FROM frames WHERE thread = 0 ORDER BY depth") == frames
+    assert not spooled(box)
+
+
+def test_the_manual_names_every_column_and_its_examples_work(box):
+    box.run(box.subject("null_write"))
+    manual = (TESTS.parent / "man" / "spotter-store.5").read_text()
+    for view, in sql(box, "SELECT name FROM sqlite_master WHERE type = 'view'"):
+        items = " ".join(re.findall(r"^\.It Li (.*)", manual.split(f".Ss {view}\n")[1].split("\n.S")[0], re.M))
+        assert set(re.findall(r"\w+", items)) == {row[1] for row in sql(box, f"PRAGMA table_info({view})")}
+    examples = re.findall(r"^SELECT.*?;", manual, re.M | re.S)
+    assert examples and all(sql(box, example) for example in examples)
+
+
+@pytest.mark.parametrize("umask", [0, 0o777])
+def test_state_is_private_whatever_the_umask(box, umask):
+    box.run(*FAIL, umask=umask)
+    modes = [stat.S_IMODE(path.stat().st_mode) for path in (box.state, box.state / "spool", database(box))]
+    assert modes == [0o700, 0o700, 0o600]
+
+
+def test_a_folder_that_the_user_made_keeps_its_mode(box):
+    box.mkdir(box.state).chmod(0o755)
+    box.run(*FAIL)
+    assert stat.S_IMODE(box.state.stat().st_mode) == 0o755
+    assert len(box.incidents()) == 1
+
+
+def test_sixty_four_supervisors_share_one_file(box):
+    jobs = [box.launch(*FAIL) for _ in range(64)]
+    assert [job.finish().status for job in jobs] == [3] * 64
+    assert len(box.incidents()) == 64
+    box.run("true")
+    assert sql(box, "SELECT count(*) FROM runs WHERE outcome = 'failed'") == [(64,)]
+    assert sql(box, "PRAGMA integrity_check") == [("ok",)]
+
+
+def test_a_locked_file_loses_nothing(box):
+    box.run("true")
+    with contextlib.closing(sqlite3.connect(database(box))) as holder:
+        holder.execute("BEGIN IMMEDIATE")
+        assert box.run(*FAIL).status == 3
+        assert box.incident()["exit_status"] == 3
+    box.run("true")
+    assert sql(box, "SELECT exit_status FROM incidents") == [(3,)]
+    assert not spooled(box)
+
+
+@pytest.mark.parametrize("damage, reason", [
+    (lambda box: database(box).write_bytes(b"not SQLite" * 500), "not a database"),
+    (lambda box: sql(box, "PRAGMA user_version = 999"), "newer spotter"),
+], ids=["damaged", "newer"])
+def test_a_file_that_cannot_be_used_is_left_alone(box, damage, reason):
+    box.run("true")
+    damage(box)
+    before = database(box).read_bytes()
+    result = box.run(*FAIL)
+    assert result.status == 3 and reason in result.err
+    assert database(box).read_bytes() == before
+    assert box.incident()["exit_status"] == 3
+    assert database(box).name in box.spotter("list").err
+
+
+def test_with_no_store_the_report_is_still_printed(box):
+    result = box.run(box.subject("null_write"), options=["--state-dir", box.write("file", "") / "state"])
+    assert result.status == -signal.SIGSEGV
+    assert "Segmentation fault" in result.err and "Not a directory" in result.err
+    assert "spotter show" not in result.err
+
+
+def test_many_files_in_a_read_only_folder_count_each_record_once(box):
+    box.run(*FAIL)
+    first = database(box).rename(box.state / "elsewhere.db")
+    for number in range(150):
+        box.own(shutil.copy(first, box.state / f"copy-{number}.db"))
+    box.run("sh", "-c", "exit 4")
+    box.write(box.state / "bad.db", "rubbish " * 100)
+    box.state.chmod(0o500)
+    assert [incident["exit_status"] for incident in box.incidents()] == [4, 3]
+    assert box.spotter("list").err.count("cannot read") == 1
+
+
+def test_a_writer_that_died_hides_nothing_from_a_reader(box):
+    box.run(*FAIL)
+    box.execute(PYTHON, "-c", "import os, sqlite3, sys; db = sqlite3.connect(sys.argv[1]);"
+                "db.executescript('PRAGMA cache_size = 1; BEGIN; DELETE FROM stored_incidents;"
+                "CREATE TABLE filler AS SELECT zeroblob(9000000)'); os._exit(0)", database(box))
+    assert list(box.state.glob("*-journal"))
+    box.state.chmod(0o500)
+    assert box.incident()["exit_status"] == 3
+
+
+def test_a_killed_supervisor_leaves_an_interrupted_run(box):
+    box.run("true")
+    job = box.launch("sleep", "600")
+    wait_until(lambda: sql(box, "SELECT 1 FROM runs WHERE outcome = 'running'"), "the run to be stored")
+    box.run("true")
+    assert sql(box, "SELECT outcome FROM runs WHERE name = 'sleep'") == [("running",)]
+    job.popen.kill()
+    job.finish()
+    box.run("true")
+    assert sql(box, "SELECT outcome FROM runs WHERE name = 'sleep'") == [("interrupted",)]
