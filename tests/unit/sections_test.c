@@ -1,0 +1,106 @@
+/* A section that crashes, hangs or grows costs only itself. */
+#include <setjmp.h>
+#include <signal.h>
+#include <sys/mman.h>
+
+#include <spotter/base.h>
+
+#include <cmocka.h>
+
+#include "../../src/capture/internal.h"
+#include "../../src/capture/sections.h"
+
+static void first(struct capture *capture)
+{
+	strings_add(&capture->incident.gaps, "first");
+}
+
+static void last(struct capture *capture)
+{
+	strings_add(&capture->incident.gaps, "last");
+}
+
+static void die(struct capture *capture)
+{
+	strings_add(&capture->incident.gaps, "half done");
+	raise(SIGKILL);
+}
+
+static void hang(UNUSED struct capture *capture)
+{
+	for (;;)
+		pause();
+}
+
+static void exhaust(UNUSED struct capture *capture)
+{
+	out_of_memory();
+}
+
+static int finish(struct capture *capture, const struct strings *losses)
+{
+	strings_add_all(&capture->incident.gaps, losses);
+	AUTO(free_string) char *text = strings_join(&capture->incident.gaps, "|");
+	return write_all(capture->result_fd, text, strlen(text));
+}
+
+static void expect(void (*middle)(struct capture *), usec_t time, const char *expected)
+{
+	const struct section sections[] = { { "a", MINUTE, first },
+		                            { "b", time, middle },
+		                            { "c", MINUTE, last } };
+	struct section_plan plan = {
+		.sections = sections, .count = COUNT(sections), .time = HOUR, .finish = finish
+	};
+	AUTO(close_fd) int fd = memfd_create("result", 0);
+	AUTO(free_string) char *text = NULL;
+
+	assert_int_equal(sections_run(&plan, &(struct capture){ .result_fd = fd }), 0);
+	assert_int_equal(lseek(fd, 0, SEEK_SET), 0);
+	assert_int_equal(read_fd(fd, KIB, &text, NULL), 0);
+	assert_string_equal(text, expected);
+}
+
+static void all_run_in_order(UNUSED void **state)
+{
+	expect(first, MINUTE, "first|first|last");
+}
+
+static void a_death_leaves_nothing_half_done(UNUSED void **state)
+{
+	expect(die, MINUTE, "first|last|Could not read b: spotter's reader died of SIGKILL.");
+}
+
+static void a_hang_is_ended(UNUSED void **state)
+{
+	expect(hang, 50 * MILLISECOND,
+	       "first|last|Could not read b: it took too long, as it does on a stalled file system.");
+}
+
+static void running_out_of_memory_is_survived(UNUSED void **state)
+{
+	expect(exhaust, MINUTE,
+	       "first|last|Could not read b: spotter's reader failed, or reached its memory limit.");
+}
+
+static void a_result_that_cannot_be_written_is_an_error(UNUSED void **state)
+{
+	const struct section sections[] = { { "a", MINUTE, first } };
+	struct section_plan plan = {
+		.sections = sections, .count = COUNT(sections), .time = HOUR, .finish = finish
+	};
+
+	assert_int_equal(sections_run(&plan, &(struct capture){ .result_fd = -1 }), -EIO);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(all_run_in_order),
+		cmocka_unit_test(a_death_leaves_nothing_half_done),
+		cmocka_unit_test(a_hang_is_ended),
+		cmocka_unit_test(running_out_of_memory_is_survived),
+		cmocka_unit_test(a_result_that_cannot_be_written_is_an_error),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
