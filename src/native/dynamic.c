@@ -6,6 +6,7 @@
 #define SYMBOLS_MAX (TABLE_BYTES_MAX / sizeof(Elf64_Sym))
 #define RELOCATIONS_BYTES_MAX (1 * MIB)
 #define NAME_BYTES_MAX 256
+#define STUB_DISTANCE_MAX 256
 
 struct dynamic {
 	struct memory *memory;
@@ -114,13 +115,26 @@ const char *symbol_name(const struct symbol_table *table, const Elf64_Sym *symbo
 	return name[0] && memchr(name, '\0', table->names_size - symbol->st_name) ? name : NULL;
 }
 
-/* Looking for the indirect functions, such as memcpy, whose resolver chose the function at `start`. */
+/* Looking for the exported functions, such as memcpy, whose slots lead to a site's function. */
 struct search {
-	uint64_t start;
-	const struct native_module *owner;
-	struct symbol_table exports; /* the owner's */
+	struct native *native;
+	const struct site *site;
+	struct symbol_table exports; /* of the site's module */
+	bool through_stubs;
 	const char *best;
 };
+
+/* Some variants of memcpy are a few instructions, which then jump into the body of their neighbour. */
+static bool leads_to_site(const struct search *search, uint64_t target)
+{
+	struct extent function = search->site->extent, stub;
+
+	if (!search->through_stubs)
+		return target == function.start;
+	return function.start - target <= STUB_DISTANCE_MAX &&
+	       libunwind_covers(search->native, target, &stub) && stub.start == target &&
+	       processor_jumps_into(search->native->memory, stub, function);
+}
 
 static char *imported_name(const struct dynamic *user, size_t index)
 {
@@ -137,18 +151,19 @@ static char *imported_name(const struct dynamic *user, size_t index)
 static void consider_slot(struct search *search, const struct dynamic *user, const Elf64_Rela *slot)
 {
 	uint64_t type = ELF64_R_TYPE(slot->r_info), target = 0;
-	bool by_resolver = type == RELOCATION_INDIRECT && user->module == search->owner;
+	bool by_resolver = type == RELOCATION_INDIRECT && user->module == search->site->module;
 
 	if ((!by_resolver && type != RELOCATION_CALL && type != RELOCATION_ADDRESS) ||
 	    memory_read_word(user->memory, user->module->bias + slot->r_offset, &target) < 0 ||
-	    target != search->start)
+	    !leads_to_site(search, target))
 		return;
 
 	AUTO(free_string)
 	char *imported = by_resolver ? NULL : imported_name(user, ELF64_R_SYM(slot->r_info));
 	for (size_t i = 0; i < search->exports.count; i++) {
 		const Elf64_Sym *symbol = &search->exports.symbols[i];
-		if (ELF64_ST_TYPE(symbol->st_info) != STT_GNU_IFUNC)
+		if (ELF64_ST_TYPE(symbol->st_info) != STT_GNU_IFUNC &&
+		    search->site->module->bias + symbol->st_value != target)
 			continue;
 		const char *name = symbol_name(&search->exports, symbol);
 		bool is_its_slot = by_resolver ? symbol->st_value == (uint64_t)slot->r_addend
@@ -158,14 +173,14 @@ static void consider_slot(struct search *search, const struct dynamic *user, con
 	}
 }
 
-static void search_slots(struct search *search, struct native *native, const struct native_module *module)
+static void search_slots(struct search *search, const struct native_module *module)
 {
 	static const struct {
 		int address, size;
 	} tables[] = { { DT_JMPREL, DT_PLTRELSZ }, { DT_RELA, DT_RELASZ } };
 	struct dynamic user;
 
-	if (!dynamic_read(native, module, &user))
+	if (search->best || !module || !dynamic_read(search->native, module, &user))
 		return;
 	FOREACH_ARRAY(table, tables) {
 		size_t size = user.values[table->size];
@@ -178,16 +193,16 @@ static void search_slots(struct search *search, struct native *native, const str
 	}
 }
 
-char *dynamic_name_implementation(struct native *native, const struct native_module *module,
-                                  const struct native_module *caller, uint64_t start)
+char *dynamic_name_implementation(struct native *native, const struct site *site)
 {
-	struct search search = { .start = start, .owner = module };
+	struct search search = { .native = native, .site = site };
 
-	if (dynamic_read_symbols(native, module, &search.exports)) {
-		if (caller)
-			search_slots(&search, native, caller);
-		if (!search.best)
-			search_slots(&search, native, module);
+	if (dynamic_read_symbols(native, site->module, &search.exports)) {
+		search_slots(&search, site->caller);
+		search_slots(&search, site->module);
+		search.through_stubs = true;
+		search_slots(&search, site->caller);
+		search_slots(&search, site->module);
 	}
 	char *name = text_copy(search.best);
 	dynamic_free_symbols(&search.exports);

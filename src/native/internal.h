@@ -46,7 +46,7 @@ struct site {
 	struct native_module *module;
 	bool before_signal_return; /* as a return address, it leads to the signal trampoline */
 	enum step_method method;
-	uint64_t function_start;            /* by the unwind tables; 0 if unknown */
+	struct extent extent;               /* of its function, by the unwind tables; empty if unknown */
 	Dwarf_Frame *rules;                 /* for STEP_LIBDW */
 	const struct native_module *caller; /* of one frame that was here */
 	char *function;
@@ -71,6 +71,7 @@ enum step_result {
 };
 
 /* native.c */
+void module_sort_sites(struct native_module *module);
 struct site *native_site(struct native *native, uint64_t address);
 struct site *native_frame_site(struct native *native, const struct native_frame *frame);
 
@@ -103,15 +104,14 @@ const char *symbol_name(const struct symbol_table *table, const Elf64_Sym *symbo
 bool dynamic_read_symbols(struct native *native, const struct native_module *module,
                           struct symbol_table *ret);
 void dynamic_free_symbols(struct symbol_table *table);
-/* The indirect function that the loader resolved to `start`, for `caller` or for the module itself. */
-char *dynamic_name_implementation(struct native *native, const struct native_module *module,
-                                  const struct native_module *caller, uint64_t start);
+/* The function that the loader resolved to the site's code, for its caller or for its own module. */
+char *dynamic_name_implementation(struct native *native, const struct site *site);
 
 /* symbols.c */
 bool symbol_name_is_better(const char *name, const char *other);
 
 /* The two ways to take a step by unwind information. `covers` says whether a site has any. */
-bool libunwind_covers(struct native *native, struct site *site);
+bool libunwind_covers(struct native *native, uint64_t address, struct extent *ret_function);
 enum step_result libunwind_step(struct native *native, const struct site *site,
                                 struct native_registers *registers);
 void libunwind_free(struct native *native);

@@ -43,6 +43,17 @@ static int compare_sites(const void *a, const void *b)
 	return (left->address > right->address) - (left->address < right->address);
 }
 
+static int compare_site_pointers(const void *a, const void *b)
+{
+	return compare_sites(*(struct site *const *)a, *(struct site *const *)b);
+}
+
+void module_sort_sites(struct native_module *module)
+{
+	if (module->sites.count > 1)
+		qsort(module->sites.items, module->sites.count, sizeof(struct site *), compare_site_pointers);
+}
+
 struct site *native_site(struct native *native, uint64_t address)
 {
 	struct site key = { .address = address };

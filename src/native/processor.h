@@ -11,6 +11,11 @@ enum {
 	REGISTER_PC = 16,
 };
 
+struct extent {
+	uint64_t start;
+	uint64_t end;
+};
+
 #define RELOCATION_INDIRECT R_X86_64_IRELATIVE
 #define RELOCATION_CALL R_X86_64_JUMP_SLOT
 #define RELOCATION_ADDRESS R_X86_64_GLOB_DAT
@@ -19,6 +24,8 @@ bool processor_resumes_at(uint64_t pc, uint64_t sp, const struct registers *inte
 bool processor_is_signal_return(struct memory *memory, uint64_t pc);
 /* The registers that the kernel saved for a handler, given the stack pointer after the handler returns. */
 int processor_read_signal_context(struct memory *memory, uint64_t sp, struct native_registers *ret);
+/* Whether a short function jumps into the middle of another. */
+bool processor_jumps_into(struct memory *memory, struct extent from, struct extent into);
 bool processor_follows_call(struct memory *memory, uint64_t return_address);
 
 /* Steps to the caller, supposing that the callee has not touched the stack yet. */

@@ -17,21 +17,41 @@ static bool find_unit(Dwarf *dwarf, Dwarf_Addr address, Dwarf_Die *ret)
 	return false;
 }
 
-struct function_search {
-	Dwarf_Addr address;
+struct function_range {
+	Dwarf_Addr start;
+	Dwarf_Addr end;
 	Dwarf_Die function;
-	bool found;
 };
 
-static int check_function(Dwarf_Die *function, void *context)
-{
-	struct function_search *search = context;
+/* The functions of the latest unit. Listing them walks the whole unit, which is megabytes after LTO. */
+struct unit_index {
+	const void *unit;
+	VECTOR(struct function_range) ranges;
+};
 
-	if (dwarf_haspc(function, search->address) <= 0)
-		return DWARF_CB_OK;
-	search->function = *function;
-	search->found = true;
-	return DWARF_CB_ABORT;
+static int index_function(Dwarf_Die *function, void *context)
+{
+	struct unit_index *index = context;
+	Dwarf_Addr base = 0, start = 0, end = 0;
+
+	/* The linker leaves the functions that it discarded at address 0. */
+	for (ptrdiff_t next = 0; (next = dwarf_ranges(function, next, &base, &start, &end)) > 0;)
+		if (start != 0)
+			*PUSH(&index->ranges) = (struct function_range){ start, end, *function };
+	return DWARF_CB_OK;
+}
+
+static const Dwarf_Die *find_function(struct unit_index *index, Dwarf_Die *unit, Dwarf_Addr address)
+{
+	if (index->unit != unit->addr) {
+		free(index->ranges.items);
+		*index = (struct unit_index){ .unit = unit->addr };
+		dwarf_getfuncs(unit, index_function, index, 0);
+	}
+	FOREACH(range, &index->ranges)
+		if (address >= range->start && address < range->end)
+			return &range->function;
+	return NULL;
 }
 
 static bool enter_scope(Dwarf_Die *scope, Dwarf_Addr address)
@@ -48,15 +68,13 @@ static bool enter_scope(Dwarf_Die *scope, Dwarf_Addr address)
 }
 
 /* The function and the calls inlined at `address`, outermost first. dwarf_getscopes() fails after LTO. */
-static size_t find_calls(Dwarf_Die *unit, Dwarf_Addr address, Dwarf_Die ret[SCOPE_DEPTH_MAX])
+static size_t find_calls(const Dwarf_Die *function, Dwarf_Addr address, Dwarf_Die ret[SCOPE_DEPTH_MAX])
 {
-	struct function_search search = { .address = address };
 	size_t count = 0;
 
-	dwarf_getfuncs(unit, check_function, &search, 0);
-	if (!search.found)
+	if (!function)
 		return 0;
-	Dwarf_Die scope = search.function;
+	Dwarf_Die scope = *function;
 	ret[count++] = scope;
 	for (size_t depth = 1; depth < SCOPE_DEPTH_MAX && enter_scope(&scope, address); depth++)
 		if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine)
@@ -115,7 +133,7 @@ static void set_position_of_call(struct frame *frame, Dwarf_Die *unit, Dwarf_Die
 		set_position(frame, unit, dwarf_filesrc(files, file, NULL, NULL), (int64_t)line);
 }
 
-static void find_source(Dwarf *dwarf, Dwarf_Addr address, struct frames *source)
+static void find_source(Dwarf *dwarf, struct unit_index *index, Dwarf_Addr address, struct frames *source)
 {
 	Dwarf_Die unit, calls[SCOPE_DEPTH_MAX];
 
@@ -124,7 +142,7 @@ static void find_source(Dwarf *dwarf, Dwarf_Addr address, struct frames *source)
 	struct frame *frame = PUSH(source);
 	set_position_of_address(frame, &unit, address);
 
-	for (size_t i = find_calls(&unit, address, calls); i-- > 0;) {
+	for (size_t i = find_calls(find_function(index, &unit, address), address, calls); i-- > 0;) {
 		frame->function = function_name(&calls[i]);
 		frame->inlined = i > 0;
 		if (frame->inlined) {
@@ -136,8 +154,14 @@ static void find_source(Dwarf *dwarf, Dwarf_Addr address, struct frames *source)
 
 void native_find_source_lines(struct native *native)
 {
-	FOREACH(module, &native->modules)
+	struct unit_index index = { 0 };
+
+	FOREACH(module, &native->modules) {
+		module_sort_sites(module);
 		FOREACH(site, &module->sites)
 			if ((*site)->source.count == 0 && module_dwarf(native, module))
-				find_source(module->dwarf, (*site)->address - module->bias, &(*site)->source);
+				find_source(module->dwarf, &index, (*site)->address - module->bias,
+				            &(*site)->source);
+	}
+	free(index.ranges.items);
 }

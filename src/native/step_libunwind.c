@@ -139,13 +139,13 @@ static unw_addr_space_t enter(struct native *native)
 	return space;
 }
 
-bool libunwind_covers(struct native *native, struct site *site)
+bool libunwind_covers(struct native *native, uint64_t address, struct extent *ret_function)
 {
 	unw_proc_info_t info = { 0 };
 
-	if (find_proc_info(enter(native), site->address, &info, 0, NULL) < 0)
+	if (find_proc_info(enter(native), address, &info, 0, NULL) < 0)
 		return false;
-	site->function_start = info.start_ip;
+	*ret_function = (struct extent){ info.start_ip, info.end_ip };
 	return true;
 }
 

@@ -37,7 +37,7 @@ static void offer(struct match *match, const Elf64_Sym *symbol, const char *name
 	bool better = true;
 
 	if (match->name && symbol->st_size != match->size)
-		better = symbol->st_size < match->size;
+		better = match->size == 0 || (symbol->st_size != 0 && symbol->st_size < match->size);
 	else if (match->name)
 		better = local != match->local ? !local : symbol_name_is_better(name, match->name);
 	if (!better)
@@ -61,6 +61,16 @@ static size_t first_match_from(const struct lookup *lookup, uint64_t address)
 	return low;
 }
 
+/* Assembly often leaves a function's size out. Its unwind information has it. */
+static bool covers(const Elf64_Sym *symbol, const struct match *match)
+{
+	const struct site *site = match->site;
+
+	if (symbol->st_size == 0 && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
+		return site->extent.start == site->module->bias + symbol->st_value;
+	return match->address - symbol->st_value < symbol->st_size;
+}
+
 static void scan_table(struct lookup *lookup, const struct symbol_table *table)
 {
 	for (const Elf64_Sym *symbol = table->symbols; symbol < table->symbols + table->count; symbol++) {
@@ -74,7 +84,7 @@ static void scan_table(struct lookup *lookup, const struct symbol_table *table)
 
 		for (size_t i = first_match_from(lookup, symbol->st_value); i < lookup->matches.count; i++) {
 			struct match *match = &lookup->matches.items[i];
-			if (match->address - symbol->st_value >= symbol->st_size)
+			if (!covers(symbol, match))
 				break;
 			const char *name = symbol_name(table, symbol);
 			if (name)
@@ -126,31 +136,25 @@ static void scan_module(struct native *native, struct native_module *module, str
 		scan_section(lookup, module_debug_file(native, module), ".symtab");
 }
 
-static int compare_matches(const void *a, const void *b)
-{
-	const struct match *left = a, *right = b;
-	return (left->address > right->address) - (left->address < right->address);
-}
-
 static void name_sites(struct native *native, struct native_module *module)
 {
 	struct lookup lookup = { 0 };
 
+	module_sort_sites(module);
 	FOREACH(site, &module->sites)
 		if (!(*site)->function)
 			*PUSH(&lookup.matches) =
 				(struct match){ .site = *site, .address = (*site)->address - module->bias };
 	if (lookup.matches.count == 0)
 		return;
-	qsort(lookup.matches.items, lookup.matches.count, sizeof(struct match), compare_matches);
+
 	scan_module(native, module, &lookup);
 
 	FOREACH(match, &lookup.matches) {
 		struct site *site = match->site;
 		/* memcpy runs as one of many variants, whose own names are private, and seldom installed. */
-		if (lookup.has_indirect_functions && site->function_start && (!match->name || match->local))
-			site->function = dynamic_name_implementation(native, module, site->caller,
-			                                             site->function_start);
+		if (lookup.has_indirect_functions && site->extent.start && (!match->name || match->local))
+			site->function = dynamic_name_implementation(native, site);
 		if (site->function)
 			text_replace(&match->name, TAKE(site->function));
 		if (match->name)

@@ -8,6 +8,7 @@
 #define THREAD_STEPS_MAX 600000   /* more than the smallest frames that fill 8 MiB */
 #define PROCESS_STEPS_MAX 2000000 /* beyond which each stack gets only its inner frames */
 #define STACK_SWITCHES_MAX 32
+#define ENTRY_CODE_BYTES 64
 #define HANDLER_STACK_BYTES_MAX (1 * MIB)
 
 struct walk {
@@ -31,7 +32,7 @@ static bool is_return_address(struct native *native, uint64_t address)
 
 static enum step_method choose_method(struct native *native, struct site *site)
 {
-	if (site->module && libunwind_covers(native, site))
+	if (site->module && libunwind_covers(native, site->address, &site->extent))
 		return STEP_LIBUNWIND;
 	return site->module && libdw_covers(native, site) ? STEP_LIBDW : STEP_GUESS;
 }
@@ -58,6 +59,14 @@ static enum step_result guess_step(struct native *native, const struct native_fr
 	return STEP_FAILED;
 }
 
+/* Older C libraries give _start no unwind information. All it does is call __libc_start_main. */
+static bool is_program_entry(const struct site *site)
+{
+	const struct native_module *module = site->module;
+	return module && module->header.e_entry != 0 &&
+	       site->address - (module->bias + module->header.e_entry) < ENTRY_CODE_BYTES;
+}
+
 static enum step_result step(struct native *native, const struct native_frame *frame,
                              struct native_frame *caller)
 {
@@ -75,6 +84,8 @@ static enum step_result step(struct native *native, const struct native_frame *f
 		return libunwind_step(native, site, &caller->registers);
 	if (site->method == STEP_LIBDW)
 		return libdw_step(native, site, &caller->registers);
+	if (!frame->interrupted && is_program_entry(site))
+		return STEP_OUTERMOST;
 	return guess_step(native, frame, caller);
 }
 

@@ -6,6 +6,7 @@
 #define WORD sizeof(uint64_t)
 #define SYSCALL_BYTES 2
 #define CALL_BYTES_MAX 7
+#define STUB_BYTES_MAX 128
 
 bool processor_resumes_at(uint64_t pc, uint64_t sp, const struct registers *interrupted)
 {
@@ -78,6 +79,24 @@ bool processor_follows_call(struct memory *memory, uint64_t return_address)
 		if (indirect_call_length(code + CALL_BYTES_MAX - length) == length)
 			return true;
 	return code[CALL_BYTES_MAX - 5] == 0xe8;
+}
+
+bool processor_jumps_into(struct memory *memory, struct extent from, struct extent into)
+{
+	uint8_t code[STUB_BYTES_MAX];
+	size_t size = from.end - from.start;
+	int32_t distance = 0;
+
+	if (size > sizeof(code) || memory_read(memory, from.start, code, size) < 0)
+		return false;
+	for (size_t at = 1; at + 1 + sizeof(distance) <= size; at++) {
+		bool conditional = code[at - 1] == 0x0f && code[at] >> 4 == 8;
+		memcpy(&distance, code + at + 1, sizeof(distance));
+		uint64_t target = from.start + at + 1 + sizeof(distance) + (uint64_t)distance;
+		if ((code[at] == 0xe9 || conditional) && target > into.start && target < into.end)
+			return true;
+	}
+	return false;
 }
 
 int processor_step_from_entry(struct memory *memory, struct native_registers *registers)

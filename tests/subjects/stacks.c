@@ -100,6 +100,18 @@ KEPT static void in_memcpy(void)
 	sink++;
 }
 
+#ifndef STATIC
+/* Wheels built for old systems call this version, which is a stub in front of another function. */
+void *old_memcpy(void *to, const void *from, size_t size);
+__asm__(".symver old_memcpy, memcpy@GLIBC_2.2.5");
+
+KEPT static void in_old_memcpy(void)
+{
+	old_memcpy(nowhere, arguments, length);
+	sink++;
+}
+#endif
+
 KEPT static void in_strlen(void)
 {
 	sink += strlen((char *)nowhere);
@@ -154,7 +166,7 @@ static const struct {
 	SHAPE(call_data),  SHAPE(call_generated), SHAPE(smash),    SHAPE(in_vdso),
 	SHAPE(in_memcpy),  SHAPE(in_strlen),      SHAPE(in_fseek), SHAPE(among_threads),
 #ifndef STATIC
-	SHAPE(in_library),
+	SHAPE(in_library), SHAPE(in_old_memcpy),
 #endif
 };
 

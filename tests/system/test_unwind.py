@@ -141,6 +141,13 @@ def test_libc_functions_have_their_public_names(box, libc, function):
         assert frames(incident)[0]["file"] is None
 
 
+@pytest.mark.parametrize("shape, tunables", [("in_old_memcpy", None), ("in_memcpy", "glibc.cpu.hwcaps=-ERMS")],
+                         ids=["old-version", "other-processor"])
+def test_memcpy_is_named_where_it_runs_on_in_another_variant(box, libc, shape, tunables):
+    incident = crash(box, box.subject("stacks"), shape, env={**libc, "GLIBC_TUNABLES": tunables})
+    assert_stack(incident, ["memcpy", shape])
+
+
 def test_a_stripped_function_does_not_get_its_neighbours_name(box):
     library = box.subject("stacks_library", *LIBRARY, "-s")
     incident = crash(box, box.subject("stacks"), "in_library", library, "true")
