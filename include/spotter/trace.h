@@ -36,10 +36,10 @@ struct process_facts {
 	usec_t started;
 	bool main;
 	bool daemon;
-	bool executed;      /* since its fork */
-	bool has_faults;    /* lately, or it ends abnormally after any */
+	bool has_faults;    /* it may have survived them */
 	int wait_status;    /* once it is dying */
 	pid_t readable_tid; /* a thread at its exit stop, or 0 */
+	bool noted;         /* these two are the caller's */
 	void *user;
 };
 

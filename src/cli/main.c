@@ -10,6 +10,7 @@ static const struct verb {
 	int (*run)(int argc, char **argv);
 	const char *summary;
 } verbs[] = {
+	{ "run", verb_run, "Run a job, and report on it if it fails" },
 	{ "list", verb_list, "List incidents, newest first (the default)" },
 	{ "show", verb_show, "Show one incident on one screen" },
 };

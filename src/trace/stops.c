@@ -126,7 +126,6 @@ static void exec_stop(struct tracer *tracer, struct traced_thread *leader)
 	repair_drop(leader);
 	free(TAKE(leader->faults));
 	process->last_fault = 0;
-	process->facts.executed = true;
 	tracer->events->executed(tracer->context, process);
 }
 

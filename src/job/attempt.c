@@ -1,0 +1,205 @@
+/* The life of an attempt, phase by phase, and the end of the run. */
+#include <inttypes.h>
+#include <sys/wait.h>
+
+#include <spotter/proc.h>
+
+#include "job.h"
+
+/* The incident is stored after this, even if whatever reads the output has stalled. */
+#define FLUSH_WAIT (1 * SECOND)
+/* Letting go takes no time, unless a process is in the middle of a long write or cannot be stopped. */
+#define LET_GO_WAIT (100 * MILLISECOND)
+/* A command that fails at once must not spin. */
+#define RESTART_INTERVAL_MIN (100 * MILLISECOND)
+
+struct attempt *current_attempt(const struct job *job)
+{
+	return &job->run.attempts.items[job->run.attempts.count - 1];
+}
+
+static void enter(struct job *job, enum phase phase)
+{
+	job->attempt.phase = phase;
+	job->attempt.phase_started = time_monotonic();
+	job->attempt.cancels_before_phase = job->cancel.count;
+}
+
+static void say_untraced(struct job *job)
+{
+	struct proc_status status = { 0 };
+	struct proc_status tracer = { 0 };
+
+	if (proc_read_status(getpid(), &status) == 0 && status.tracer > 0)
+		proc_read_status(status.tracer, &tracer);
+	if (text_after_prefix(tracer.name, HELPER_NAME_PREFIX))
+		job_say(job, "already inside another spotter, which has the stacks of any crash; this one "
+		             "records none");
+	else if (status.tracer > 0)
+		job_say(job, "%s is already tracing the job, so a crash will be recorded without stacks",
+		        tracer.name);
+	else
+		job_say(job, "ptrace is refused here (%s), so a crash will be recorded without stacks",
+		        strerror(-job->trace_refusal));
+}
+
+static pid_t spawn(struct job *job)
+{
+	AUTO(strings_clear) struct strings arguments = { 0 };
+	AUTO(strings_clear) struct strings environment = { 0 };
+
+	strings_add_all(&arguments, &job->options->command);
+	strings_take(&arguments, NULL);
+	strings_add_all(&environment, &job->options->environment);
+	strings_addf(&environment, "SPOTTER_RUN=%s", job->run.id);
+	strings_addf(&environment, "SPOTTER_ATTEMPT=%" PRId64, current_attempt(job)->number);
+
+	const struct spawn_request request = {
+		.arguments = arguments.items,
+		.environment = &environment,
+		.directory = job->options->directory,
+		.output = { relay_job_fd(job->attempt.relay, STDOUT_FILENO),
+		            relay_job_fd(job->attempt.relay, STDERR_FILENO) },
+		.mask = job->inherited.mask,
+		.ignore_sigchld = sigismember(&job->inherited.ignored, SIGCHLD),
+	};
+	return tracer_spawn(job->tracer, &request, &job->trace_refusal);
+}
+
+void attempt_start(struct job *job)
+{
+	struct attempt_state *attempt = &job->attempt;
+	int64_t number = (int64_t)job->run.attempts.count + 1;
+
+	casualties_clear(job);
+	relay_free(&attempt->relay);
+	strings_clear(&attempt->last_output.lines);
+	*attempt = (struct attempt_state){ .started = time_monotonic() };
+	*PUSH(&job->run.attempts) = (struct attempt){ .number = number, .started = time_wall() };
+	job->recorder.run_unsaved = true;
+	job->next_tick = attempt->started + SECOND;
+	job->arrivals.count = 0;
+
+	attempt->relay = relay_start(job->loop, !job->options->no_relay, job->options->step_pattern);
+	attempt->main_pid = spawn(job);
+	relay_close_job_fds(attempt->relay);
+	if (number > job->options->restarts)
+		job_release_descriptors(job);
+
+	if (attempt->main_pid < 0) {
+		job_say(job, "cannot start the job: %s", strerror(-attempt->main_pid));
+		attempt->main_ended = true;
+		attempt->wait_status = W_EXITCODE(EXIT_CANNOT_START, 0);
+		return;
+	}
+	if (number == 1 && job->trace_refusal < 0)
+		say_untraced(job);
+	status_announce(job);
+	if (number == 1)
+		stand_in_order(&job->stand_in, (struct order){ .kind = ORDER_READY });
+}
+
+static bool clear_leftovers(struct job *job)
+{
+	enum leftovers choice = job->options->leftovers;
+	bool restarting = outcome_allows_restart(job);
+
+	/* Whatever was chosen, no attempt starts beside the last, and the main process is no leftover. */
+	if (choice == LEFTOVERS_KEEP && !restarting && job->attempt.main_ended &&
+	    job->attempt.terminated_at == 0)
+		return true;
+	if (choice == LEFTOVERS_AUTO && job->attempt.outcome == OUTCOME_SUCCEEDED)
+		return true;
+	return leftovers_advance(job, choice == LEFTOVERS_KILL && job->stand_in.socket >= 0);
+}
+
+/* A stalled reader holds spotter as it would have held the job, and a signal ends that as it would have. */
+static bool everything_is_out(const struct job *job)
+{
+	bool abandoned = job->stand_in.socket < 0 ||
+	                 (job->cancel.count > job->attempt.cancels_before_phase) ||
+	                 (job->attempt.outcome == OUTCOME_CANCELLED && job->attempt.output_stalled);
+	return recorder_is_saved(job) &&
+	       (abandoned || (relay_is_flushed(job->attempt.relay) && recorder_is_printed(job)));
+}
+
+static void restart_or_leave(struct job *job)
+{
+	if (job->attempt.restart && !outcome_allows_restart(job)) {
+		outcome_end_run(job, job->stand_in.socket < 0 ? OUTCOME_INTERRUPTED : OUTCOME_CANCELLED);
+	} else if (!job->attempt.restart) {
+		tracer_let_go(job->tracer);
+		enter(job, PHASE_LEAVING);
+	} else if (job_due(job, job->attempt.started + RESTART_INTERVAL_MIN)) {
+		attempt_start(job);
+	}
+}
+
+static void leave(struct job *job)
+{
+	bool idle = tracer_is_idle(job->tracer);
+
+	if (!job->attempt.stand_in_dismissed &&
+	    (idle || job_due(job, job->attempt.phase_started + LET_GO_WAIT))) {
+		job->attempt.stand_in_dismissed = true;
+		job_release_descriptors(job);
+		replace_fd_with_null(STDERR_FILENO);
+		stand_in_continue(&job->stand_in);
+		stand_in_order(&job->stand_in, (struct order){ .kind = ORDER_EXIT,
+		                                               .wait_status = job->attempt.wait_status,
+		                                               .supervisor_lingers = !idle });
+	}
+	if (idle)
+		_exit(EXIT_SUCCESS);
+}
+
+static void advance_phase(struct job *job)
+{
+	struct attempt_state *attempt = &job->attempt;
+
+	switch (attempt->phase) {
+	case PHASE_RUNNING:
+		if (outcome_decide(job))
+			enter(job, PHASE_CLEARING);
+		break;
+	case PHASE_CLEARING:
+		if (clear_leftovers(job)) {
+			terminal_take_back(job);
+			relay_flush(attempt->relay);
+			enter(job, PHASE_FLUSHING);
+		}
+		break;
+	case PHASE_FLUSHING:
+		if (!captures_pending(job) &&
+		    (relay_is_flushed(attempt->relay) || job_due(job, attempt->phase_started + FLUSH_WAIT))) {
+			outcome_conclude(job);
+			enter(job, PHASE_RECORDING);
+		}
+		break;
+	case PHASE_RECORDING:
+		if (everything_is_out(job))
+			restart_or_leave(job);
+		break;
+	case PHASE_LEAVING:
+		leave(job);
+		break;
+	}
+}
+
+void attempt_advance(struct job *job)
+{
+	enum phase before;
+
+	signals_advance(job);
+	do {
+		before = job->attempt.phase;
+		status_advance(job);
+		captures_advance(job);
+		advance_phase(job);
+		if (job->attempt.blame_is_stale && !job->attempt.concluded)
+			casualties_blame(job, NULL);
+		/* What an attempt that is just ending has to store goes in one save, a moment later. */
+		if (job->attempt.phase == before && job->attempt.phase != PHASE_LEAVING)
+			recorder_advance(job);
+	} while (job->attempt.phase != before);
+}

@@ -1,0 +1,194 @@
+/* Runs a capture worker for each held process, and takes in what it found. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <spotter/capture.h>
+#include <spotter/proc.h>
+
+#include "job.h"
+
+#define WORKERS_MAX 8
+#define WORKER_TIME_MAX (CAPTURE_TIME_MAX + 2 * SECOND)
+/* A worker in uninterruptible sleep outlives its deadline. */
+#define WORKER_GIVEN_UP (WORKER_TIME_MAX + 3 * SECOND)
+#define RESULT_BYTES_MAX (256 * MIB)
+/* Enough to get past raise(), abort() and the runtime's failure handlers. */
+#define SIGNATURE_FRAMES 12
+
+struct capture_order {
+	struct capture_target target;
+	int result;
+};
+
+static int capture_in_worker(void *context)
+{
+	const struct capture_order *order = context;
+	return capture_to_fd(&order->target, order->result) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static void fill_target(const struct casualty *casualty, struct capture_target *target)
+{
+	AUTO(held_process_clear) struct held_process held = { 0 };
+
+	process_snapshot(casualty->held, &held);
+	target->pid = casualty->death.pid;
+	target->wait_status = casualty->death.wait_status;
+	target->fatal_signal = casualty->fatal_signal;
+	target->fatal_tid = held.fatal_tid;
+	FOREACH(thread, &held.threads)
+		*PUSH(&target->threads) = (struct capture_thread){ .tid = thread->tid,
+			                                           .stopped = thread->stopped,
+			                                           .registers = thread->registers };
+	FOREACH(fault, &held.faults)
+		*PUSH(&target->faults) = (struct capture_fault){
+			.tid = fault->signal.tid,
+			.time = wall_time_of(fault->signal.time),
+			.signal = fault->signal.event,
+			.registers = fault->registers,
+		};
+}
+
+static int start_worker(struct casualty *casualty)
+{
+	AUTO(close_fd) int proc_dir = proc_open(process_facts(casualty->held)->readable_tid);
+	if (proc_dir < 0)
+		return proc_dir;
+	AUTO(close_fd) int memory = openat(proc_dir, "mem", O_RDONLY | O_CLOEXEC);
+	casualty->capture_result = memfd_create("capture", MFD_CLOEXEC);
+	if (casualty->capture_result < 0)
+		return -errno;
+
+	struct capture_order order = { .target = { .proc_dir = proc_dir, .memory_fd = memory },
+		                       .result = casualty->capture_result };
+	fill_target(casualty, &order.target);
+	pid_t worker =
+		worker_start(HELPER_NAME_PREFIX "capture", (struct worker_limits){ .time = WORKER_TIME_MAX },
+	                     capture_in_worker, &order);
+	free(order.target.threads.items);
+	free(order.target.faults.items);
+	if (worker < 0)
+		return worker;
+	casualty->capture_worker = worker;
+	casualty->capture_started = time_monotonic();
+	return 0;
+}
+
+static char *crash_signature(const struct incident *incident)
+{
+	struct buffer signature = { 0 };
+	const struct frames *frames = incident->threads.count > 0 ? &incident->threads.items[0].frames : NULL;
+
+	if (!frames || frames->count == 0 || !incident->signal)
+		return NULL;
+	buffer_add_text(&signature, incident->signal->name);
+	for (size_t i = 0; i < MIN(frames->count, SIGNATURE_FRAMES); i++) {
+		const struct frame *frame = &frames->items[i];
+		if (frame->function)
+			buffer_addf(&signature, "\n%s", frame->function);
+		else if (frame->module) /* Within its innermost function, a fault may strike anywhere. */
+			buffer_addf(&signature, "\n%s+%" PRIx64, frame->module,
+			            i == 0 ? 0 : frame->offset.value);
+	}
+	return buffer_take(&signature);
+}
+
+static void take_result(struct job *job, struct casualty *casualty, struct incident *captured)
+{
+	struct incident *incident = &casualty->incident;
+	struct death *death = &casualty->death;
+
+	captured->process.pid = death->pid;
+	captured->process.rank = incident->process.rank;
+	if (captured->process.command.count == 0)
+		strings_add_all(&captured->process.command, &incident->process.command);
+	if (captured->time == 0)
+		captured->time = incident->time;
+	death->died -= MAX(incident->time - captured->time, 0);
+	death->died = MAX(death->died, death->started);
+
+	job->attempt.crashes += captured->kind == INCIDENT_CRASH && death->kind != INCIDENT_CRASH;
+	death->kind = captured->kind;
+	if (death->kind == INCIDENT_CRASH && captured->signal) {
+		death->signal = signal_from_name(captured->signal->name);
+		death->signature = crash_signature(captured);
+		death->only_raised &= !captured->signal->address.known;
+		death->ended_on_purpose = casualty->ended_by_spotter = false;
+	}
+	incident_clear(incident);
+	*incident = *captured;
+}
+
+static int read_result(int fd, struct incident *ret)
+{
+	struct stat file;
+
+	if (fstat(fd, &file) < 0)
+		return -errno;
+	size_t length = (size_t)file.st_size;
+	if (length == 0 || length > RESULT_BYTES_MAX)
+		return length == 0 ? -ENODATA : -EFBIG;
+	void *text = mmap(NULL, length, PROT_READ, MAP_PRIVATE, fd, 0);
+	if (text == MAP_FAILED)
+		return -errno;
+	int r = record_from_text(&incident_record, text, length, ret);
+	munmap(text, length);
+	return r;
+}
+
+static void finish(struct job *job, struct casualty *casualty, int error)
+{
+	struct incident captured = { 0 };
+
+	if (casualty->held)
+		tracer_release(job->tracer, TAKE(casualty->held));
+	if (error == 0)
+		error = read_result(casualty->capture_result, &captured);
+	if (error == 0)
+		take_result(job, casualty, &captured);
+	else
+		incident_add_gap(&casualty->incident, "the process could not be read: %s", strerror(-error));
+
+	close_fd(&casualty->capture_result);
+	casualty->capture_worker = 0;
+	casualty->wants_capture = false;
+	casualty->unsaved = casualty->id != NULL;
+	output_snapshot_take(job, &casualty->output);
+	job->attempt.blame_is_stale |= casualty->death.kind == INCIDENT_CRASH;
+}
+
+void capture_worker_ended(struct job *job, pid_t pid)
+{
+	FOREACH(casualty, &job->attempt.casualties)
+		if ((*casualty)->capture_worker == pid)
+			finish(job, *casualty, 0);
+}
+
+void captures_advance(struct job *job)
+{
+	size_t workers = 0;
+
+	FOREACH(item, &job->attempt.casualties) {
+		if ((*item)->capture_worker != 0 && job_due(job, (*item)->capture_started + WORKER_GIVEN_UP))
+			finish(job, *item, -ETIMEDOUT);
+		workers += (*item)->capture_worker != 0;
+	}
+	FOREACH(item, &job->attempt.casualties) {
+		if (!(*item)->held || (*item)->capture_worker != 0 || workers >= WORKERS_MAX)
+			continue;
+		int r = start_worker(*item);
+		if (r < 0)
+			finish(job, *item, r);
+		else
+			workers++;
+	}
+}
+
+bool captures_pending(const struct job *job)
+{
+	FOREACH(casualty, &job->attempt.casualties)
+		if ((*casualty)->wants_capture)
+			return true;
+	return false;
+}

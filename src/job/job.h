@@ -1,0 +1,202 @@
+/*
+ * The supervisor's state, shared by the files of this folder.
+ *
+ * Event handlers only note what happened. After each event, attempt_advance() looks at the whole state
+ * and takes whatever step is due, so the order in which events arrive does not matter.
+ */
+#pragma once
+
+#include <spotter/job.h>
+#include <spotter/policy.h>
+#include <spotter/relay.h>
+#include <spotter/trace.h>
+
+#include "stand_in.h"
+
+enum phase {
+	PHASE_RUNNING,
+	PHASE_CLEARING,  /* ending what is left */
+	PHASE_FLUSHING,  /* waiting for the last output and captures */
+	PHASE_RECORDING, /* storing and printing */
+	PHASE_LEAVING,   /* the stand-in is told; letting go of the rest */
+};
+
+/* What the output said at some moment. */
+struct output_snapshot {
+	bool taken;
+	struct strings lines;
+	struct relay_step step;
+};
+
+struct casualty {
+	struct death death;       /* first, for casualty_of() */
+	struct incident incident; /* only what concerns this process; not redacted */
+	struct signal_event fatal_signal;
+	struct output_snapshot output;
+	const struct death *former_leader;
+	struct traced_process *held; /* until its capture is over */
+	bool wants_capture;
+	pid_t capture_worker;
+	int capture_result;
+	usec_t capture_started;
+	bool ended_by_spotter;
+	unsigned steps_since;
+	char *id;     /* once it has a record of its own */
+	bool unsaved; /* that record has changed */
+	bool to_print;
+	usec_t printed;
+};
+
+static inline struct casualty *casualty_of(const struct death *death)
+{
+	return (struct casualty *)death;
+}
+
+/* One signal, as it was seen at the stand-in, at the supervisor and at the job's main process. */
+struct arrival {
+	siginfo_t info;
+	struct signal_event event;
+	usec_t time;
+	bool at_stand_in;
+	bool at_supervisor;
+	bool at_job;
+	bool counted; /* as a cancel */
+	bool settled;
+	bool forwarded;
+	bool forward_delivered;
+};
+
+struct cancel {
+	usec_t time; /* 0 for none */
+	struct signal_event signal;
+	unsigned count;
+	bool terminal_lost;
+};
+
+struct attempt_state {
+	enum phase phase;
+	usec_t phase_started;
+	usec_t started;
+	struct relay *relay;
+	pid_t main_pid;
+	bool main_ended;
+	usec_t main_ended_at;
+	int wait_status;
+	usec_t main_told_to_end; /* when it last got INT, QUIT, TERM or HUP from outside */
+	int suspension;          /* a stop of the main process that the stand-in has yet to copy */
+	usec_t suspended_at;
+	enum outcome outcome;
+	VECTOR(struct casualty *) casualties;
+	size_t crashes;
+	size_t crashes_left_out;
+	size_t early_reports;
+	struct casualty *strict_failure;
+	struct casualty *root;
+	bool blame_is_stale;
+	bool concluded; /* its outcome and root are final */
+	bool output_stalled;
+	bool broken_pipe; /* it ended because its reader left */
+	bool line_closed;
+	struct output_snapshot last_output;
+	struct relay_step step;
+	usec_t terminated_at; /* when spotter sent SIGTERM to what is left */
+	usec_t killed_at;
+	unsigned cancels_before_phase;
+	bool restart;
+	bool stand_in_dismissed;
+	bool said_waiting;
+};
+
+struct recorder {
+	pid_t worker;
+	usec_t started;
+	char *problem; /* with the last save */
+	bool run_unsaved;
+	bool lost;   /* the last save kept nothing */
+	int message; /* a memfd, in which the worker says what went wrong */
+	pid_t printer;
+	struct strings notices; /* lines that wait for the printer */
+};
+
+struct job {
+	const struct job_options *options;
+	job_reporter report;
+	struct inheritance inherited;
+	struct stand_in_link stand_in;
+	sd_event *loop;
+	struct tracer *tracer;
+	int trace_refusal;
+	struct run run;
+	struct attempt_state attempt;
+	struct recorder recorder;
+	VECTOR(struct arrival) arrivals;
+	struct cancel cancel;
+	int terminal;       /* the controlling one, or -1 */
+	bool terminal_lent; /* to a process group that the main process made */
+	usec_t next_tick;
+	usec_t wake; /* when to look again without an event */
+};
+
+/* Whether the time has come. If not, the loop wakes then. */
+bool job_due(struct job *job, usec_t time);
+
+/* attempt.c */
+void attempt_start(struct job *job);
+void attempt_advance(struct job *job);
+struct attempt *current_attempt(const struct job *job);
+
+/* outcome.c */
+bool outcome_decide(struct job *job);
+bool outcome_allows_restart(const struct job *job);
+void outcome_conclude(struct job *job);
+void outcome_end_run(struct job *job, enum outcome outcome);
+
+/* status.c */
+void status_announce(struct job *job);
+void status_advance(struct job *job);
+
+/* leftovers.c. Returns whether they are dealt with. */
+bool leftovers_advance(struct job *job, bool with_daemons);
+
+/* signals.c */
+void signals_at_spotter(struct job *job, const siginfo_t *info, bool at_stand_in);
+bool signals_at_main(struct job *job, struct traced_process *process, siginfo_t *info);
+void signals_advance(struct job *job);
+bool signal_cancels(int signal);
+
+/* terminal.c */
+void terminal_on_exec(struct job *job, struct traced_process *process);
+bool terminal_on_signal(struct job *job, struct traced_process *process, const siginfo_t *info);
+void terminal_take_back(struct job *job);
+bool terminal_was_lost(const struct job *job);
+
+/* casualties.c */
+bool casualty_dying(struct job *job, struct traced_process *process);
+void casualty_gone(struct job *job, struct traced_process *process);
+void casualties_note_fork(struct job *job, pid_t parent);
+void casualties_note_step(struct job *job);
+struct casualty *casualty_of_main(const struct job *job);
+void casualties_blame(struct job *job, struct casualty *failure);
+void casualties_clear(struct job *job);
+void output_snapshot_take(const struct job *job, struct output_snapshot *snapshot);
+usec_t wall_time_of(usec_t monotonic);
+
+/* captures.c */
+void captures_advance(struct job *job);
+bool captures_pending(const struct job *job);
+void capture_worker_ended(struct job *job, pid_t pid);
+
+/* compose.c. In a worker: the redacted incident of a casualty that has an id. */
+void incident_compose(const struct job *job, const struct casualty *casualty, struct incident *ret);
+
+/* recorder.c */
+void recorder_advance(struct job *job);
+void recorder_choose_reports(struct job *job);
+bool recorder_is_saved(const struct job *job);
+bool recorder_is_printed(const struct job *job);
+void recorder_worker_ended(struct job *job, pid_t pid, int wait_status);
+/* Like say(), but never blocks the loop. */
+PRINTF_LIKE(2, 3) void job_say(struct job *job, const char *format, ...);
+
+/* supervisor.c */
+void job_release_descriptors(struct job *job);

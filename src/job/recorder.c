@@ -1,0 +1,231 @@
+/*
+ * Stores and prints, through workers, so that neither a stalled disk nor a stalled terminal holds up the
+ * job. One of each runs at a time, on a forked copy of the state. What is printed was stored first.
+ */
+#include <sys/mman.h>
+
+#include <spotter/redact.h>
+#include <spotter/store.h>
+
+#include "job.h"
+
+#define SAVE_TIME_MAX (20 * SECOND)
+#define SAVE_GIVEN_UP (SAVE_TIME_MAX + 3 * SECOND)
+#define MESSAGE_BYTES_MAX (4 * KIB)
+/* A launcher normally ends the attempt sooner, and one report then tells the whole story. */
+#define EARLY_REPORT_DELAY (10 * SECOND)
+#define EARLY_REPORTS_MAX 3
+#define LATE_REPORTS_MAX 3
+/* After this, an early report has scrolled away. */
+#define REPORT_AGAIN_AFTER (1 * MINUTE)
+
+void job_say(struct job *job, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	strings_take(&job->recorder.notices, text_vformat(format, arguments));
+	va_end(arguments);
+}
+
+static int save_in_worker(void *context)
+{
+	struct job *job = context;
+	VECTOR(const struct incident *) incidents = { 0 };
+	AUTO(free_string) char *message = NULL;
+	int r = -ENOENT;
+
+	FOREACH(casualty, &job->attempt.casualties)
+		if ((*casualty)->unsaved) {
+			struct incident *incident = NEW(struct incident);
+			incident_compose(job, *casualty, incident);
+			*PUSH(&incidents) = incident;
+		}
+	run_redact(&job->run);
+
+	if (job->options->state_directory)
+		r = store_save(job->options->state_directory, &job->run, incidents.items, incidents.count,
+		               &message);
+	else
+		message = text_copy("there is no home folder; name a folder with --state-dir");
+	if (message)
+		write_all(job->recorder.message, message, strlen(message));
+	/* The incidents go with the process. */
+	_exit(r < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+}
+
+static bool anything_unsaved(const struct job *job)
+{
+	FOREACH(casualty, &job->attempt.casualties)
+		if ((*casualty)->unsaved)
+			return true;
+	return job->recorder.run_unsaved;
+}
+
+static void note_save_result(struct recorder *recorder, bool lost, const char *fallback)
+{
+	size_t length = 0;
+
+	free_string(&recorder->problem);
+	if (lseek(recorder->message, 0, SEEK_SET) == 0)
+		read_fd(recorder->message, MESSAGE_BYTES_MAX, &recorder->problem, &length);
+	if (length == 0)
+		text_replace(&recorder->problem, lost ? text_copy(fallback) : NULL);
+	close_fd(&recorder->message);
+	recorder->lost = lost;
+	recorder->worker = 0;
+}
+
+static void start_saving(struct job *job)
+{
+	struct recorder *recorder = &job->recorder;
+
+	job->run.revision++;
+	recorder->message = memfd_create("message", MFD_CLOEXEC);
+	recorder->started = time_monotonic();
+	recorder->worker = worker_start(HELPER_NAME_PREFIX "store",
+	                                (struct worker_limits){ .time = SAVE_TIME_MAX }, save_in_worker, job);
+	if (recorder->worker < 0)
+		note_save_result(recorder, true, strerror(-recorder->worker));
+
+	recorder->run_unsaved = false;
+	FOREACH(casualty, &job->attempt.casualties)
+		(*casualty)->unsaved = false;
+}
+
+static int print_in_worker(void *context)
+{
+	const struct job *job = context;
+	const struct recorder *recorder = &job->recorder;
+	bool reported = false;
+
+	if (relay_line_is_open(job->attempt.relay) && !job->attempt.line_closed)
+		write_all(STDERR_FILENO, "\n", 1);
+
+	/* The root of the failure goes last, where the eye lands. */
+	for (int pass = 0; pass < 2; pass++)
+		FOREACH(casualty, &job->attempt.casualties) {
+			if (!(*casualty)->to_print || (*casualty == job->attempt.root) != (pass == 1))
+				continue;
+			AUTO(incident_clear) struct incident incident = { 0 };
+			incident_compose(job, *casualty, &incident);
+			job->report(&incident, !recorder->lost, job->options);
+			reported = true;
+		}
+
+	if (reported && recorder->problem)
+		say("%s: %s",
+		    recorder->lost ? "this incident was not stored"
+		                   : "this incident is kept aside until the history can be written",
+		    recorder->problem);
+	FOREACH(notice, &recorder->notices)
+		say("%s", *notice);
+	return EXIT_SUCCESS;
+}
+
+static void choose_early_reports(struct job *job)
+{
+	FOREACH(item, &job->attempt.casualties) {
+		struct casualty *casualty = *item;
+		if (casualty->death.role != DEATH_ROOT || casualty->printed || casualty->wants_capture ||
+		    job->attempt.early_reports >= EARLY_REPORTS_MAX ||
+		    !job_due(job, casualty->death.died + EARLY_REPORT_DELAY))
+			continue;
+		job->attempt.early_reports++;
+		casualty->to_print = true;
+	}
+}
+
+void recorder_choose_reports(struct job *job)
+{
+	size_t survived = 0;
+
+	FOREACH(item, &job->attempt.casualties) {
+		struct casualty *casualty = *item;
+		if (casualty->death.role != DEATH_ROOT)
+			continue;
+		if (casualty != job->attempt.root)
+			casualty->to_print = !casualty->printed && ++survived <= LATE_REPORTS_MAX;
+		else if (!casualty->printed || time_monotonic() - casualty->printed > REPORT_AGAIN_AFTER)
+			/* Whoever closed the pipe has seen enough, and needs no report on the broken pipe. */
+			casualty->to_print =
+				casualty->death.kind != INCIDENT_EXIT || !job->attempt.broken_pipe;
+		else
+			job_say(job, "%s failed because of the crash above, incident %s", job->run.name,
+			        casualty->id);
+	}
+	if (survived > LATE_REPORTS_MAX)
+		job_say(job, "%zu more crashes: spotter list --run %s", survived - LATE_REPORTS_MAX,
+		        job->run.id);
+}
+
+static bool anything_to_print(const struct job *job)
+{
+	FOREACH(casualty, &job->attempt.casualties)
+		if ((*casualty)->to_print)
+			return true;
+	return false;
+}
+
+static void start_printing(struct job *job)
+{
+	struct recorder *recorder = &job->recorder;
+
+	recorder->printer =
+		worker_start(HELPER_NAME_PREFIX "report", (struct worker_limits){ 0 }, print_in_worker, job);
+	/* With no process to spare, blocking is better than silence, once nothing of the job is left to harm.
+	 */
+	if (recorder->printer < 0 && job->attempt.concluded)
+		print_in_worker(job);
+	recorder->printer = MAX(recorder->printer, 0);
+
+	job->attempt.line_closed = job->attempt.concluded;
+	strings_clear(&recorder->notices);
+	FOREACH(casualty, &job->attempt.casualties)
+		if ((*casualty)->to_print) {
+			(*casualty)->to_print = false;
+			(*casualty)->printed = time_monotonic();
+		}
+}
+
+void recorder_advance(struct job *job)
+{
+	struct recorder *recorder = &job->recorder;
+
+	if (recorder->worker != 0 && job_due(job, recorder->started + SAVE_GIVEN_UP))
+		note_save_result(recorder, true, "the state folder does not answer");
+	if (recorder->worker == 0 && anything_unsaved(job))
+		start_saving(job);
+
+	if (recorder->printer != 0)
+		return;
+	if (job->attempt.phase == PHASE_RUNNING && recorder_is_saved(job))
+		choose_early_reports(job);
+	bool ready = !job->attempt.concluded || relay_is_flushed(job->attempt.relay);
+	if (anything_to_print(job) ? ready && recorder_is_saved(job) : ready && recorder->notices.count > 0)
+		start_printing(job);
+}
+
+bool recorder_is_saved(const struct job *job)
+{
+	return job->recorder.worker == 0 && !anything_unsaved(job);
+}
+
+bool recorder_is_printed(const struct job *job)
+{
+	return job->recorder.printer == 0 && job->recorder.notices.count == 0 && !anything_to_print(job);
+}
+
+void recorder_worker_ended(struct job *job, pid_t pid, int wait_status)
+{
+	struct recorder *recorder = &job->recorder;
+
+	if (pid == recorder->printer)
+		recorder->printer = 0;
+	if (pid != recorder->worker)
+		return;
+
+	bool timed_out = time_monotonic() - recorder->started >= SAVE_TIME_MAX;
+	note_save_result(recorder, wait_status != 0,
+	                 timed_out ? "the state folder does not answer"
+	                           : "the process that writes the history died");
+}

@@ -1,0 +1,224 @@
+/* The event loop, and the handlers that feed it. */
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <spotter/capture.h>
+#include <spotter/service.h>
+
+#include "job.h"
+
+#define HOLD_LIMIT (CAPTURE_TIME_MAX + 5 * SECOND)
+/* Per turn of the loop, so that a storm of signals cannot starve the rest. */
+#define SIGNALS_PER_TURN 64
+
+bool job_due(struct job *job, usec_t time)
+{
+	if (time <= time_monotonic())
+		return true;
+	job->wake = earliest(job->wake, time);
+	return false;
+}
+
+static void on_forked(void *context, struct traced_process *child)
+{
+	casualties_note_fork(context, process_facts(child)->starter);
+}
+
+static void on_executed(void *context, struct traced_process *process)
+{
+	terminal_on_exec(context, process);
+}
+
+static bool on_signalled(void *context, struct traced_process *process, siginfo_t *info)
+{
+	if (!terminal_on_signal(context, process, info))
+		return false;
+	return !process_facts(process)->main || signals_at_main(context, process, info);
+}
+
+static void on_suspended(void *context, int signal)
+{
+	struct job *job = context;
+
+	job->attempt.suspension = signal;
+	job->attempt.suspended_at = time_monotonic();
+	if (signal == 0)
+		stand_in_continue(&job->stand_in);
+	else
+		relay_flush(job->attempt.relay);
+}
+
+static bool on_dying(void *context, struct traced_process *process)
+{
+	return casualty_dying(context, process);
+}
+
+static void on_held(UNUSED void *context, struct traced_process *process)
+{
+	struct casualty *casualty = process_facts(process)->user;
+	if (casualty)
+		casualty->held = process;
+}
+
+static void on_gone(void *context, struct traced_process *process, bool ended)
+{
+	struct job *job = context;
+	const struct process_facts *facts = process_facts(process);
+
+	if (ended)
+		casualty_gone(job, process);
+	if (ended && facts->main && facts->pid == job->attempt.main_pid) {
+		job->attempt.main_ended = true;
+		job->attempt.main_ended_at = time_monotonic();
+		job->attempt.wait_status = facts->wait_status;
+	}
+}
+
+static void on_child_ended(void *context, pid_t pid, int wait_status)
+{
+	capture_worker_ended(context, pid);
+	recorder_worker_ended(context, pid, wait_status);
+}
+
+static const struct tracer_events tracer_events = {
+	.forked = on_forked,
+	.executed = on_executed,
+	.signalled = on_signalled,
+	.suspended = on_suspended,
+	.dying = on_dying,
+	.held = on_held,
+	.gone = on_gone,
+	.child_ended = on_child_ended,
+};
+
+static int on_signals(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events, void *context)
+{
+	struct job *job = context;
+	bool children_changed = false;
+	siginfo_t info;
+
+	for (int i = 0; i < SIGNALS_PER_TURN && signal_take(&info); i++) {
+		children_changed |= info.si_signo == SIGCHLD;
+		if (info.si_signo != SIGCHLD)
+			signals_at_spotter(job, &info, false);
+	}
+	if (children_changed)
+		tracer_dispatch(job->tracer);
+	return 0;
+}
+
+static int on_stand_in(sd_event_source *source, int fd, UNUSED uint32_t events, void *context)
+{
+	struct job *job = context;
+	siginfo_t info;
+
+	ssize_t length = recv(fd, &info, sizeof(info), MSG_DONTWAIT);
+	if (length == sizeof(info)) {
+		signals_at_spotter(job, &info, true);
+	} else if (length >= 0 || errno != EAGAIN) {
+		sd_event_source_set_enabled(source, SD_EVENT_OFF);
+		close_fd(&job->stand_in.socket);
+	}
+	return 0;
+}
+
+void job_release_descriptors(struct job *job)
+{
+	FOREACH(fd, &job->inherited.descriptors)
+		close(*fd);
+	job->inherited.descriptors.count = 0;
+	replace_fd_with_null(STDIN_FILENO);
+	replace_fd_with_null(STDOUT_FILENO);
+}
+
+static struct job *the_job;
+
+/* Exiting would kill the job, so all else is given up to see it to its end. */
+static void coast(void)
+{
+	static const char message[] = "spotter: out of memory; the job goes on, unsupervised\n";
+	struct job *job = the_job;
+	int status = job->attempt.wait_status;
+
+	write_all(STDERR_FILENO, message, sizeof(message) - 1);
+	if (job->attempt.main_pid <= 0)
+		status = W_EXITCODE(EXIT_CANNOT_START, 0);
+	else if (!job->attempt.main_ended)
+		status = tracer_coast(job->tracer);
+	stand_in_order(&job->stand_in, (struct order){ .kind = ORDER_EXIT, .wait_status = status });
+	_exit(EXIT_SUCCESS);
+}
+
+static void describe_run(struct job *job)
+{
+	char host[HOST_NAME_MAX + 1] = "";
+	struct run *run = &job->run;
+
+	gethostname(host, sizeof(host) - 1);
+	*run = (struct run){
+		.id = id_generate(),
+		.name = text_copy(job->options->name),
+		.host = text_copy(host),
+		.scheduler = scheduler_from_environment(),
+		.directory = job->options->directory ? text_copy(job->options->directory) : getcwd(NULL, 0),
+		.pid = job->stand_in.pid,
+		.started = time_wall(),
+	};
+	strings_add_all(&run->command, &job->options->command);
+	if (read_file_at(AT_FDCWD, "/proc/sys/kernel/random/boot_id", 64, &run->boot_id, NULL) == 0)
+		run->boot_id[strcspn(run->boot_id, "\n")] = '\0';
+}
+
+static int open_loop(struct job *job)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	int signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
+	int r = signals < 0 ? -errno : sd_event_new(&job->loop);
+	if (r >= 0)
+		r = sd_event_add_io(job->loop, NULL, signals, EPOLLIN, on_signals, job);
+	if (r >= 0)
+		r = sd_event_add_io(job->loop, NULL, job->stand_in.socket, EPOLLIN, on_stand_in, job);
+	return r;
+}
+
+void supervisor_run(const struct job_options *options, job_reporter report,
+                    const struct inheritance *inherited, const struct stand_in_link *link)
+{
+	struct job *job = NEW(struct job);
+
+	prctl(PR_SET_NAME, HELPER_NAME_PREFIX "supervisor");
+	*job = (struct job){
+		.options = options,
+		.report = report,
+		.inherited = *inherited,
+		.stand_in = *link,
+		.tracer = tracer_new(&tracer_events, job, HOLD_LIMIT),
+		.recorder.message = -1,
+		.terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC),
+	};
+	the_job = job;
+	set_out_of_memory_handler(coast);
+
+	int r = open_loop(job);
+	if (r < 0) {
+		say_error(r, "cannot start the supervisor");
+		stand_in_order(link, (struct order){ .kind = ORDER_EXIT,
+		                                     .wait_status = W_EXITCODE(EXIT_CANNOT_START, 0) });
+		_exit(EXIT_FAILURE);
+	}
+	describe_run(job);
+	attempt_start(job);
+
+	for (;;) {
+		job->wake = tracer_run_timers(job->tracer, time_monotonic());
+		attempt_advance(job);
+		usec_t wait = MAX(job->wake - time_monotonic(), 0);
+		sd_event_run(job->loop, job->wake ? (uint64_t)wait : UINT64_MAX);
+	}
+}
