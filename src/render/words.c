@@ -180,7 +180,6 @@ char *words_local_time(usec_t wall, bool with_zone)
 	struct tm parts = { 0 };
 	char text[64] = "";
 
-	tzset();
 	if (localtime_r(&seconds, &parts))
 		strftime(text, sizeof(text), with_zone ? "%F %T %Z" : "%F %R", &parts);
 	return text_copy(text);
