@@ -34,7 +34,8 @@ def test_the_deaths_that_follow_a_crash_are_its_consequences(box):
 
 
 def test_a_peer_that_aborts_afterwards_is_no_second_root(box):
-    run_shell(box, '"$0"; sh -c "kill -ABRT \\$\\$"; exit 1')
+    box.write("abort.sh", "kill -ABRT $$\n")
+    run_shell(box, '(until [ -e crashed ]; do sleep 0.02; done; exec sh abort.sh) & "$0"; touch crashed; wait; exit 1')
     root = box.incident()
     assert root["signal"]["name"] == "SIGSEGV"
     assert all(other["caused_by"] == root["id"] for other in box.incidents("--all") if other["id"] != root["id"])

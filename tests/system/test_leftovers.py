@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -58,7 +59,7 @@ def test_a_leftover_that_writes_elsewhere_does_not_hold_the_pipe(box, prefix):
 
 
 def test_a_leftover_that_never_stops_writing_does_not_hold_spotter(box):
-    assert box.execute("sh", "-c", '"$@" >/dev/null', "sh", *box.prefix(), "sh", "-c", "yes &").status == 0
+    assert box.launch("sh", "-c", "yes &", stdout=subprocess.DEVNULL).wait() == 0
 
 
 @pytest.mark.parametrize("starter", [BACKGROUND, OWN_SESSION], ids=["background", "session"])
