@@ -2,6 +2,7 @@
 #include <dwarf.h>
 
 #include "internal.h"
+#include "lines.h"
 
 #define SCOPE_DEPTH_MAX 256
 
@@ -23,10 +24,11 @@ struct function_range {
 	Dwarf_Die function;
 };
 
-/* The functions of the latest unit. Listing them walks the whole unit, which is megabytes after LTO. */
+/* What was read of the latest unit, which is megabytes after LTO. */
 struct unit_index {
 	const void *unit;
 	VECTOR(struct function_range) ranges;
+	struct line_table lines;
 };
 
 static int index_function(Dwarf_Die *function, void *context)
@@ -41,13 +43,25 @@ static int index_function(Dwarf_Die *function, void *context)
 	return DWARF_CB_OK;
 }
 
-static const Dwarf_Die *find_function(struct unit_index *index, Dwarf_Die *unit, Dwarf_Addr address)
+static void index_clear(struct unit_index *index)
 {
-	if (index->unit != unit->addr) {
-		free(index->ranges.items);
-		*index = (struct unit_index){ .unit = unit->addr };
-		dwarf_getfuncs(unit, index_function, index, 0);
-	}
+	free(index->ranges.items);
+	line_table_clear(&index->lines);
+	*index = (struct unit_index){ 0 };
+}
+
+static void index_unit(struct unit_index *index, Dwarf *dwarf, Dwarf_Die *unit)
+{
+	if (index->unit == unit->addr)
+		return;
+	index_clear(index);
+	index->unit = unit->addr;
+	dwarf_getfuncs(unit, index_function, index, 0);
+	line_table_read(dwarf, unit, &index->lines);
+}
+
+static const Dwarf_Die *find_function(const struct unit_index *index, Dwarf_Addr address)
+{
 	FOREACH(range, &index->ranges)
 		if (address >= range->start && address < range->end)
 			return &range->function;
@@ -100,37 +114,21 @@ static char *function_name(Dwarf_Die *function)
 	return text_copy(text_attribute(function, DW_AT_name));
 }
 
-static void set_position(struct frame *frame, Dwarf_Die *unit, const char *file, int64_t line)
+static void set_position(struct frame *frame, const struct line_table *lines, uint64_t file, uint64_t line)
 {
-	const char *folder = text_attribute(unit, DW_AT_comp_dir);
-
-	if (!file)
-		return;
-	frame->file = file[0] != '/' && folder && folder[0] == '/' ? text_format("%s/%s", folder, file)
-	                                                           : text_copy(file);
-	if (line > 0)
-		frame->line = known(line);
+	frame->file = line_table_path(lines, file);
+	if (frame->file && line > 0)
+		frame->line = known((int64_t)line);
 }
 
-static void set_position_of_address(struct frame *frame, Dwarf_Die *unit, Dwarf_Addr address)
-{
-	Dwarf_Line *line = dwarf_getsrc_die(unit, address);
-	int number = 0;
-
-	if (line && dwarf_lineno(line, &number) == 0)
-		set_position(frame, unit, dwarf_linesrc(line, NULL, NULL), number);
-}
-
-static void set_position_of_call(struct frame *frame, Dwarf_Die *unit, Dwarf_Die *call)
+static void set_position_of_call(struct frame *frame, const struct line_table *lines, Dwarf_Die *call)
 {
 	Dwarf_Attribute attribute;
-	Dwarf_Files *files = NULL;
 	Dwarf_Word file = 0, line = 0;
 
 	if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &file) == 0 &&
-	    dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &line) == 0 &&
-	    dwarf_getsrcfiles(unit, &files, NULL) == 0)
-		set_position(frame, unit, dwarf_filesrc(files, file, NULL, NULL), (int64_t)line);
+	    dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &line) == 0)
+		set_position(frame, lines, file, line);
 }
 
 static void find_source(Dwarf *dwarf, struct unit_index *index, Dwarf_Addr address, struct frames *source)
@@ -139,22 +137,25 @@ static void find_source(Dwarf *dwarf, struct unit_index *index, Dwarf_Addr addre
 
 	if (!find_unit(dwarf, address, &unit))
 		return;
+	index_unit(index, dwarf, &unit);
+	const struct line_row *row = line_table_find(&index->lines, address);
 	struct frame *frame = PUSH(source);
-	set_position_of_address(frame, &unit, address);
+	if (row)
+		set_position(frame, &index->lines, row->file, row->line);
 
-	for (size_t i = find_calls(find_function(index, &unit, address), address, calls); i-- > 0;) {
+	for (size_t i = find_calls(find_function(index, address), address, calls); i-- > 0;) {
 		frame->function = function_name(&calls[i]);
 		frame->inlined = i > 0;
 		if (frame->inlined) {
 			frame = PUSH(source);
-			set_position_of_call(frame, &unit, &calls[i]);
+			set_position_of_call(frame, &index->lines, &calls[i]);
 		}
 	}
 }
 
 void native_find_source_lines(struct native *native)
 {
-	struct unit_index index = { 0 };
+	AUTO(index_clear) struct unit_index index = { 0 };
 
 	FOREACH(module, &native->modules) {
 		module_sort_sites(module);
@@ -163,5 +164,4 @@ void native_find_source_lines(struct native *native)
 				find_source(module->dwarf, &index, (*site)->address - module->bias,
 				            &(*site)->source);
 	}
-	free(index.ranges.items);
 }

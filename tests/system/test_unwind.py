@@ -59,6 +59,8 @@ def libc(box, request):
     ["-O2"],
     ["-no-pie"],
     ["-gdwarf-4", "-gz"],
+    ["-gdwarf-3"],
+    ["-gdwarf64"],
     ["-O2", "-flto"],
     ["-static", "-DSTATIC"],
     ["-fno-asynchronous-unwind-tables"],
