@@ -86,6 +86,7 @@ static void logs_give_the_step(UNUSED void **state)
 
 static void lookalikes_are_no_steps(UNUSED void **state)
 {
+	/* NOLINTBEGIN(bugprone-suspicious-missing-comma): long lines are joined from parts. */
 	static const char *const lines[] = {
 		"saved checkpoints/step_40.pt\n",
 		"Snapshotting to binary proto file net_iter_40.caffemodel\n",
@@ -127,6 +128,7 @@ static void lookalikes_are_no_steps(UNUSED void **state)
 		BAR("Epoch:", "2/4", "00:01", ""),
 		PLAIN_BAR("0/120"),
 	};
+	/* NOLINTEND(bugprone-suspicious-missing-comma) */
 
 	FOREACH_ARRAY(line, lines) {
 		AUTO(free_string) char *after_a_step = text_format("step 7 loss 1\n%s", *line);
