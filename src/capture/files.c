@@ -7,11 +7,25 @@
 #include "internal.h"
 
 #define FILES_MAX 4096
+#define LIBRARY_MAPPINGS_MAX 8
 
 /* Mappings that are named like files but hold no data of the job's. */
 static const char *const not_data[] = {
 	"/dev/", "/SYSV", "/memfd:", "/anon_hugepage", "/[aio]", "/proc/", "/sys/", "/usr/lib/locale/",
 };
+
+/* Tells a library without its ELF header, which may be unreadable. */
+static bool lies_beside_its_code(const struct mappings *mappings, const struct mapping *mapping)
+{
+	size_t index = (size_t)(mapping - mappings->items);
+
+	for (size_t i = index - MIN(index, LIBRARY_MAPPINGS_MAX);
+	     i < MIN(mappings->count, index + LIBRARY_MAPPINGS_MAX); i++)
+		if (mappings->items[i].executable && !mappings->items[i].shared &&
+		    mappings_share_file(&mappings->items[i], mapping))
+			return true;
+	return false;
+}
 
 static bool is_data(const struct capture *capture, const struct mapping *mapping)
 {
@@ -22,6 +36,8 @@ static bool is_data(const struct capture *capture, const struct mapping *mapping
 		if (text_after_prefix(mapping->path, *prefix) &&
 		    !text_after_prefix(mapping->path, "/dev/shm/"))
 			return false;
+	if (lies_beside_its_code(&capture->mappings, mapping))
+		return false;
 	return !capture->native || !native_mapping_is_module(capture->native, mapping);
 }
 

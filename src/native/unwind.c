@@ -138,6 +138,9 @@ static char *explain_failure(struct native *native, const struct native_frame *f
 	if (site->module)
 		return text_format("%s has no unwind information for this frame",
 		                   path_base_name(site->module->mapping->path));
+	if (is_code(native, frame->pc) && site->mapping && site->mapping->inode != 0)
+		return text_format("no 64-bit ELF header of %s can be read",
+		                   path_base_name(site->mapping->path));
 	if (is_code(native, frame->pc))
 		return text_copy("this frame's code has no unwind information");
 	return text_copy("this address holds no code, and the stack does not say what led to it");
