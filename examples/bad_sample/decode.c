@@ -16,7 +16,7 @@ static double sum_pixels(const uint8_t *pixels)
 
 double mean_brightness(const uint8_t *sample)
 {
-	uint64_t offset;
+	int64_t offset;
 	memcpy(&offset, sample, sizeof offset);
 	return sum_pixels(sample + offset) / PIXELS / UINT8_MAX;
 }

@@ -9,5 +9,5 @@ DAMAGED = 27
 
 Path("samples").mkdir(exist_ok=True)
 for index in range(SAMPLES):
-    offset = 1 << 45 if index == DAMAGED else 8
-    Path(f"samples/{index:04}.bin").write_bytes(struct.pack("<Q", offset) + random.Random(index).randbytes(16))
+    offset = -(1 << 44) if index == DAMAGED else 8
+    Path(f"samples/{index:04}.bin").write_bytes(struct.pack("<q", offset) + random.Random(index).randbytes(16))
