@@ -166,8 +166,14 @@ bool frames_are_waiting(const struct frames *frames)
 		                             "accept4",
 		                             "std::condition_variable::wait" };
 
-	for (size_t i = 0; i < frames->count && frame_is_system(&frames->items[i]); i++)
-		if (name_matches(&frames->items[i], waits, COUNT(waits)))
+	/* These call futex() through syscall(), so only their own names tell. */
+	static const char *const library_waits[] = { "nsync::nsync_mu_semaphore_p*", "absl::*Waiter::Wait" };
+
+	FOREACH(frame, frames) {
+		if (!frame_is_system(frame))
+			return name_matches(frame, library_waits, COUNT(library_waits));
+		if (name_matches(frame, waits, COUNT(waits)))
 			return true;
+	}
 	return false;
 }

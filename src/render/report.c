@@ -19,7 +19,7 @@ static const struct section {
 	{ draw_thread, false, { 1, 1, 1 } },
 	{ draw_when, false, { 1, 1, 2 } },
 	{ draw_fault_file, false, { 2, 3, 3 } },
-	{ draw_stack, true, { 8, 15, 22 } },
+	{ draw_stack, true, { 8, 17, 22 } },
 	{ draw_other_threads, true, { 1, 3, 4 } },
 	{ draw_open_files, false, { 2, 3, 4 } },
 	{ draw_others, false, { 1, 2, 3 } },

@@ -22,11 +22,22 @@ void draw_others(struct screen *screen, const struct report *report, size_t room
 	screen_wrap(screen, STYLE_PLAIN, words, room);
 }
 
+/* Whole words only, if even one fits. */
+static char *fit_command(const char *command, size_t width)
+{
+	AUTO(free_string) char *fitted = text_fit_start(command, width);
+	const char *space = strrchr(fitted, ' ');
+
+	if (text_width(command) <= width || !space)
+		return TAKE(fitted);
+	return text_format("%.*s ...", (int)(space - fitted), fitted);
+}
+
 static char *describe_consequence(const struct consequence *consequence, bool full)
 {
 	AUTO(free_string) char *who = words_process(consequence->pid, consequence->rank);
 	AUTO(free_string) char *command = words_command(&consequence->command, full);
-	AUTO(free_string) char *fitted = text_fit_start(command, full ? UNLIMITED : COMMAND_WIDTH_MAX);
+	AUTO(free_string) char *fitted = fit_command(command, full ? UNLIMITED : COMMAND_WIDTH_MAX);
 	const char *summary = consequence->summary ? consequence->summary : "ended";
 
 	if (consequence->rank.known && !full)

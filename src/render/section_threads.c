@@ -4,7 +4,6 @@
 #include "symbol.h"
 
 #define LABEL "Other threads"
-#define COUNT_WIDTH sizeof("the main thread waiting in")
 
 struct group {
 	char *activity;
@@ -60,7 +59,8 @@ static char *describe_activity(const struct frames *frames, size_t width)
 
 static void add_to_group(struct groups *groups, const struct thread *thread, bool main, size_t width)
 {
-	AUTO(free_string) char *activity = describe_activity(&thread->frames, width);
+	size_t lead = strlen(main ? "the main thread waiting in " : "1000 waiting in ");
+	AUTO(free_string) char *activity = describe_activity(&thread->frames, width - MIN(width, lead));
 
 	FOREACH(group, groups)
 		if (!main && !group->main && text_equal(group->activity, activity)) {
@@ -113,8 +113,7 @@ void draw_other_threads(struct screen *screen, const struct report *report, size
 		return;
 	for (size_t i = 1; i < incident->threads.count; i++)
 		add_to_group(&groups, &incident->threads.items[i],
-		             incident->threads.items[i].tid == incident->process.pid,
-		             width - MIN(width, COUNT_WIDTH));
+		             incident->threads.items[i].tid == incident->process.pid, width);
 	if (groups.count > 1)
 		qsort(groups.items, groups.count, sizeof(*groups.items), compare_groups);
 

@@ -20,7 +20,6 @@ static const struct wrapper {
 	{ "std::thread::_State_impl", 0, false },
 	{ "std::thread::_Impl", 0, false },
 	{ "std::thread::_Invoker", 0, false },
-	{ "boost::detail::thread_data", 0, false },
 	{ "c10::function_ref::callback_fn", 0, false },
 	{ "c10::impl::wrap_kernel_functor_unboxed_", 0, false },
 	{ "c10::impl::make_boxed_from_unboxed_functor", 0, false },

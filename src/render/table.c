@@ -6,12 +6,17 @@
 #include "words.h"
 
 #define NAME_WIDTH_MAX 32
+/* Below this many columns, the others make way for WHAT. */
+#define NARROW_WIDTH 120
+#define NARROW_NAME_WIDTH 16
+#define NARROW_ID_LENGTH 8
 
 struct incident_table {
 	struct libscols_table *table;
 	struct libscols_column *host_column;
 	char *first_host;
 	bool fit_terminal;
+	bool narrow;
 };
 
 enum column {
@@ -56,6 +61,8 @@ struct incident_table *incident_table_new(const struct render_options *options, 
 			out_of_memory();
 
 	table->fit_terminal = options->width > 0;
+	table->narrow = table->fit_terminal && options->width < NARROW_WIDTH;
+	set_hidden(scols_table_get_column(table->table, COLUMN_KIND), table->narrow);
 	scols_table_set_termforce(table->table,
 	                          table->fit_terminal ? SCOLS_TERMFORCE_ALWAYS : SCOLS_TERMFORCE_NEVER);
 	if (table->fit_terminal)
@@ -75,14 +82,34 @@ static void set_cell(struct libscols_line *line, enum column column, const char 
 		out_of_memory();
 }
 
+static char *what_happened(const struct incident *incident, bool narrow)
+{
+	bool survived = incident->kind == INCIDENT_CRASH && !incident->fatal;
+	AUTO(free_string) char *summary = render_summary(incident);
+	const char *place = narrow ? text_after_prefix(summary, "Segmentation fault") : NULL;
+
+	return text_format("%s%s%s", survived ? "(not fatal) " : "", place ? "Segfault" : "",
+	                   place ? place : summary);
+}
+
+static char *when(const struct incident *incident, bool narrow)
+{
+	AUTO(free_string) char *time = words_local_time(incident->time, false);
+	AUTO(free_string) char *now = words_local_time(time_wall(), false);
+	size_t year = strlen("2026-");
+
+	return text_copy(narrow && strncmp(time, now, year) == 0 ? time + year : time);
+}
+
 void incident_table_add(struct incident_table *table, const struct incident *incident)
 {
 	const struct progress *progress = &incident->progress;
-	size_t name_width = table->fit_terminal ? NAME_WIDTH_MAX : UNLIMITED;
-	bool survived = incident->kind == INCIDENT_CRASH && !incident->fatal;
-	AUTO(free_string) char *time = words_local_time(incident->time, false);
-	AUTO(free_string) char *summary = render_summary(incident);
-	AUTO(free_string) char *what = text_format("%s%s", survived ? "(not fatal) " : "", summary);
+	size_t terminal_name_width = table->narrow ? NARROW_NAME_WIDTH : NAME_WIDTH_MAX;
+	size_t name_width = table->fit_terminal ? terminal_name_width : UNLIMITED;
+	AUTO(free_string)
+	char *id = text_copy_n(incident->id, strnlen(incident->id, table->narrow ? NARROW_ID_LENGTH : KIB));
+	AUTO(free_string) char *time = when(incident, table->narrow);
+	AUTO(free_string) char *what = what_happened(incident, table->narrow);
 	AUTO(free_string)
 	char *step = progress->step.known
 	                     ? text_format("%" PRId64 "%s", progress->step.value, progress->exact ? "" : "+")
@@ -91,7 +118,7 @@ void incident_table_add(struct incident_table *table, const struct incident *inc
 	struct libscols_line *line = scols_table_new_line(table->table, NULL);
 	if (!line)
 		out_of_memory();
-	set_cell(line, COLUMN_ID, incident->id, UNLIMITED);
+	set_cell(line, COLUMN_ID, id, UNLIMITED);
 	set_cell(line, COLUMN_TIME, time, UNLIMITED);
 	set_cell(line, COLUMN_NAME, incident->name, name_width);
 	set_cell(line, COLUMN_HOST, incident->host, name_width);

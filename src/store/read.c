@@ -35,8 +35,11 @@ static bool load_incident(struct store *store, const struct key *key, enum store
 	const char *sql = detail == STORE_WHOLE ? "SELECT record FROM stored_records WHERE id = ?1"
 	                                        : "SELECT summary FROM stored_incidents WHERE id = ?1";
 
-	return find_row(store, key->source, sql, key->id, &row) &&
-	       parse_row(store, key->source, key->id, row, &incident_record, ret);
+	if (!find_row(store, key->source, sql, key->id, &row) ||
+	    !parse_row(store, key->source, key->id, row, &incident_record, ret))
+		return false;
+	text_replace(&ret->id, text_copy(key->id)); /* Callers rely on it, whatever was done to the file. */
+	return true;
 }
 
 size_t store_each_incident(struct store *store, const struct store_filter *filter, enum store_detail detail,
