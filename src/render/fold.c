@@ -99,21 +99,22 @@ static char *plumbing_run(UNUSED const struct frame *first, const struct frame *
 /* Folds runs from the outermost inward, until the rows fit in `room`. */
 static void fold_runs(struct rows *rows, run_test test, size_t room)
 {
-	for (size_t end = rows->count; end > INNERMOST_ROWS && rows->count > room;) {
+	/* The first frames outside the runtime are where the trouble is. */
+	size_t kept = 0;
+	while (kept < rows->count && rows->items[kept].frame && frame_is_system(rows->items[kept].frame))
+		kept++;
+	kept += INNERMOST_ROWS;
+
+	for (size_t end = rows->count; end > kept && rows->count > room;) {
 		const struct frame *first = rows->items[end - 1].frame;
 		AUTO(free_string) char *what = NULL;
 		size_t start = end;
 
-		for (; start > 1 && rows->items[start - 1].frame; start--) {
+		for (; start > kept && rows->items[start - 1].frame; start--) {
 			char *found = test(first, rows->items[start - 1].frame);
 			if (!found)
 				break;
 			text_replace(&what, found);
-		}
-		/* A run that reaches the top is where the trouble is. */
-		if (start == 1 && what) {
-			AUTO(free_string) char *top = test(first, rows->items[0].frame);
-			start = top ? INNERMOST_ROWS : start;
 		}
 		if (end - start > 1)
 			replace_by_note(rows, start, end, what);

@@ -116,6 +116,19 @@ static void abort_machinery_and_like_threads_are_folded(UNUSED void **state)
 	assert_screen(&incident, "64 waiting in Pool::wait", "pthread_cond_wait");
 }
 
+static void the_interpreter_is_folded_below_the_failure(UNUSED void **state)
+{
+	AUTO(incident_clear) struct incident incident = crash(SIGSEGV, SEGV_MAPERR, 0);
+
+	add_frame(&incident, "memcpy", LIBC);
+	for (int i = 0; i < 10; i++) {
+		AUTO(free_string) char *name = text_format("Py_%d", i);
+		add_frame(&incident, name, "/lib/libpython3.11.so.1.0");
+	}
+	assert_screen(&incident, "Py_2", "Py_3");
+	assert_screen(&incident, "7 frames of the Python interpreter", "more frames");
+}
+
 static void an_exit_has_a_stack_only_from_a_library(UNUSED void **state)
 {
 	AUTO(incident_clear) struct incident incident = crash(SIGSEGV, SEGV_MAPERR, 0);
@@ -222,6 +235,7 @@ int main(void)
 		cmocka_unit_test(a_stale_step_is_a_lower_bound),
 		cmocka_unit_test(cycles_are_folded),
 		cmocka_unit_test(abort_machinery_and_like_threads_are_folded),
+		cmocka_unit_test(the_interpreter_is_folded_below_the_failure),
 		cmocka_unit_test(an_exit_has_a_stack_only_from_a_library),
 		cmocka_unit_test(any_incident_fits_any_screen),
 		cmocka_unit_test(full_hides_nothing),
