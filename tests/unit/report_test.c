@@ -150,7 +150,7 @@ static void make_hostile(char **text, UNUSED void *context)
 
 	buffer_add_text(&hostile, *text);
 	for (int i = 0; i < 8; i++)
-		buffer_add_text(&hostile, "\033[2J\r\n\xff\xc2\x9b\xe2\x80\xae long words ");
+		buffer_add_text(&hostile, "\033[2J\r\n\xff\xc2\x9b\xe2\x80\xa8 long words ");
 	text_replace(text, buffer_take(&hostile));
 }
 
