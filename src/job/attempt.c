@@ -95,8 +95,6 @@ void attempt_start(struct job *job)
 	if (number == 1 && job->trace_refusal < 0)
 		say_untraced(job);
 	status_announce(job);
-	if (number == 1)
-		stand_in_order(&job->stand_in, (struct order){ .kind = ORDER_READY });
 }
 
 static bool clear_leftovers(struct job *job)

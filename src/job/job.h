@@ -133,6 +133,7 @@ struct job {
 	struct cancel cancel;
 	int terminal;       /* the controlling one, or -1 */
 	bool terminal_lent; /* to a process group that the main process made */
+	bool said_ready;
 	usec_t next_tick;
 	usec_t wake; /* when to look again without an event */
 };

@@ -40,6 +40,9 @@ static int save_in_worker(void *context)
 			incident_compose(job, *casualty, incident);
 			*PUSH(&incidents) = incident;
 		}
+	/* A job file's variables may be secrets that the command repeats. */
+	FOREACH(entry, &job->options->environment)
+		putenv(*entry);
 	run_redact(&job->run);
 
 	if (job->options->state_directory)

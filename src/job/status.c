@@ -6,6 +6,8 @@
 #include "job.h"
 
 #define TICK (1 * SECOND)
+/* Without ptrace, an exec is no event. */
+#define EXEC_POLL (20 * MILLISECOND)
 /* The job's last output, such as a pager's restoring of the screen, should come before the prompt. */
 #define SUSPEND_FLUSH_WAIT (200 * MILLISECOND)
 
@@ -20,6 +22,18 @@ void status_announce(struct job *job)
 		         job->attempt.step.step);
 	if (job->stand_in.managed)
 		stand_in_order(&job->stand_in, order);
+}
+
+/* Only once the command runs, so that `systemctl start` fails for one that cannot. */
+static void announce_readiness(struct job *job)
+{
+	if (!job->stand_in.managed || job->said_ready)
+		return;
+	job->said_ready = tracer_spawn_succeeded(job->tracer);
+	if (job->said_ready)
+		stand_in_order(&job->stand_in, (struct order){ .kind = ORDER_READY });
+	else
+		job_due(job, time_monotonic() + EXEC_POLL);
 }
 
 static void note_step(struct job *job)
@@ -47,6 +61,7 @@ void status_advance(struct job *job)
 {
 	struct attempt_state *attempt = &job->attempt;
 
+	announce_readiness(job);
 	if (attempt->suspension != 0 &&
 	    (relay_is_flushed(attempt->relay) || job_due(job, attempt->suspended_at + SUSPEND_FLUSH_WAIT))) {
 		stand_in_suspend(&job->stand_in, attempt->suspension);

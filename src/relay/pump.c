@@ -11,7 +11,7 @@
 
 /* Searching for the step is rationed, so that a flood of output is not slowed by it. */
 #define SCAN_INTERVAL (100 * MILLISECOND)
-#define SCAN_BYTES_MAX (256 * KIB)
+#define SCAN_BYTES_MAX (128 * KIB)
 #define FOLLOW_INTERVAL (1 * SECOND)
 /* More than a pty holds. A flush must end even if a background process never stops writing. */
 #define TERMINAL_BACKLOG_MAX (128 * KIB)

@@ -74,3 +74,10 @@ struct spawn_failure tracer_spawn_failure(struct tracer *tracer)
 		return (struct spawn_failure){ 0 };
 	return failure;
 }
+
+/* The exec closes the other end. */
+bool tracer_spawn_succeeded(struct tracer *tracer)
+{
+	char first = 0;
+	return recv(tracer->spawn_report, &first, 1, MSG_DONTWAIT | MSG_PEEK) == 0;
+}
