@@ -2,7 +2,7 @@
 #include "sections.h"
 #include "words.h"
 
-#define COMMAND_WIDTH_MAX 28
+#define COMMAND_WIDTH_MAX 36
 
 void draw_others(struct screen *screen, const struct report *report, size_t room)
 {

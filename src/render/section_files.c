@@ -76,6 +76,8 @@ static bool may_be_data(const struct data_file *file, const struct incident *inc
 	if (!file->path || file->path[0] != '/' || file->deleted ||
 	    (file->descriptor.known && file->descriptor.value <= STDERR_FILENO && file->writing))
 		return false;
+	if (strstr(file->path, "/pmix_")) /* an MPI launcher's shared memory */
+		return false;
 	FOREACH_ARRAY(prefix, system_paths)
 		if (text_after_prefix(file->path, *prefix))
 			return false;

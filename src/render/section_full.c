@@ -96,10 +96,10 @@ void draw_registers(struct screen *screen, const struct report *report, UNUSED s
 	draw_pairs(screen, "", &threads->items[0].registers);
 }
 
-static void draw_files(struct screen *screen, const struct data_files *files)
+static void draw_files(struct screen *screen, const char *title, const struct data_files *files)
 {
 	if (files->count > 0)
-		draw_title(screen, "Open and mapped files");
+		draw_title(screen, title);
 	FOREACH(file, files) {
 		AUTO(free_string) char *words = describe_file(file, NULL, UNLIMITED);
 		AUTO(buffer_clear) struct buffer line = { 0 };
@@ -120,7 +120,7 @@ static void draw_files(struct screen *screen, const struct data_files *files)
 
 void draw_all_files(struct screen *screen, const struct report *report, UNUSED size_t room)
 {
-	draw_files(screen, &report->incident->files);
+	draw_files(screen, "Open and mapped files", &report->incident->files);
 }
 
 void draw_modules(struct screen *screen, const struct report *report, UNUSED size_t room)
@@ -206,6 +206,6 @@ void draw_other_processes(struct screen *screen, const struct report *report, UN
 			draw_item(screen, signal);
 		draw_process_facts(screen, &other->process);
 		draw_threads(screen, &other->threads, 0);
-		draw_files(screen, &other->files);
+		draw_files(screen, "Files of that process", &other->files);
 	}
 }
