@@ -38,4 +38,4 @@ struct death {
  * Sets each death's role and leader. `failure` is the death that failed the attempt, or NULL if none has.
  * Returns the root of that failure: the earliest abnormal event that can have led to it.
  */
-struct death *blame(struct death *const *deaths, size_t count, struct death *failure);
+struct death *blame(struct death *const *all, size_t count, struct death *failure);

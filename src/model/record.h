@@ -49,7 +49,9 @@ struct __attribute__((may_alias)) any_vector {
 		.size = sizeof(struct owner), .fields = (table), .count = COUNT(table) \
 	}
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `row` is a name being declared. */
 #define FOREACH_FIELD(row, type) \
 	for (const struct field *row = (type)->fields; (row) < (type)->fields + (type)->count; (row)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 void *any_vector_push(struct any_vector *vector, size_t item_size);

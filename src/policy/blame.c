@@ -171,7 +171,7 @@ struct death *blame(struct death *const *all, size_t count, struct death *failur
 
 	FOREACH(item, &deaths) {
 		struct death *death = *item;
-		if (death == root)
+		if (root && death == root)
 			follow(death, DEATH_ROOT, NULL);
 		else if (root && alike(death, root))
 			follow(death, DEATH_ALIKE, root);

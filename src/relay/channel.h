@@ -62,10 +62,11 @@ struct relay {
 	char *gap;
 };
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): `item` is a name being declared. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a name being declared. */
 #define FOREACH_CHANNEL(item, relay)                                     \
 	for (__typeof__((relay)->channels[0]) *item = (relay)->channels; \
 	     (item) < (relay)->channels + (relay)->count; (item)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* pump.c */
 _Noreturn void pump_run(struct channel *channel, int control, const char *step_pattern);
