@@ -75,14 +75,10 @@ static void remember_signal(struct traced_process *process, const struct deliver
 {
 	struct delivered_signal *slot = process->signals;
 
-	FOREACH_ARRAY(earlier, process->signals) {
-		if (earlier->event.number == signal->event.number) {
-			slot = earlier;
-			break;
-		}
-		if (earlier->time < slot->time)
-			slot = earlier;
-	}
+	for (size_t i = 1; i < SIGNALS_PER_PROCESS && slot->event.number != signal->event.number; i++)
+		if (process->signals[i].event.number == signal->event.number ||
+		    process->signals[i].time < slot->time)
+			slot = &process->signals[i];
 
 	/* A fault may have been survived long ago: only its stack can tell, so capture decides. */
 	bool raised_again = slot->event.number == signal->event.number && signal->event.sent_by_itself &&

@@ -12,7 +12,8 @@ static void fill(struct incident *incident)
 	incident->kind = INCIDENT_KILLED;
 	incident->signal = signal_info_new(&(struct signal_event){
 		.number = SIGSEGV, .code = SEGV_MAPERR, .address = UINT64_MAX, .described = true });
-	PUSH(&PUSH(&incident->threads)->frames)->line = known(0);
+	struct thread *thread = PUSH(&incident->threads);
+	PUSH(&thread->frames)->line = known(0);
 	strings_add(&incident->process.command, "python");
 	pairs_add(&incident->environment, "HF_TOKEN", NULL);
 }
