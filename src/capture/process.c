@@ -109,5 +109,5 @@ void capture_check_memory(struct capture *capture)
 		incident_add_gap(
 			&capture->incident,
 			"The kernel took back the process's memory before all of it was read, as it does "
-		        "after an out-of-memory kill. Stacks, command and environment may be incomplete.");
+			"after an out-of-memory kill. Stacks, command and environment may be incomplete.");
 }

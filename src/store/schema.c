@@ -18,7 +18,7 @@ static const char format_1[] =
 
 	"CREATE TABLE stored_incidents (id TEXT PRIMARY KEY, revision INTEGER NOT NULL, time TEXT NOT NULL,"
 	" run TEXT, name TEXT, host TEXT, kind TEXT, fingerprint TEXT, caused_by TEXT, summary TEXT NOT "
-        "NULL);"
+	"NULL);"
 	"CREATE INDEX incidents_by_time ON stored_incidents (time, id);"
 	"CREATE INDEX incidents_by_run ON stored_incidents (run);"
 	"CREATE INDEX incidents_by_name ON stored_incidents (name, time, id);"

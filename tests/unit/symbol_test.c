@@ -33,8 +33,8 @@ static void signatures_are_dropped(UNUSED void **state)
 	                "tensorflow::data::MapDatasetOp::Dataset::Iterator::GetNextInternal");
 	assert_shortens(
 		"Eigen::internal::TensorExecutor<Eigen::TensorAssignOp<Eigen::TensorChippingOp<0l, "
-	        "Eigen::TensorMap<Eigen::Tensor<unsigned char, 2, 1, long>, 16, Eigen::MakePointer> >, int "
-	        "const> const, Eigen::DefaultDevice, true, false>::run(Eigen::DefaultDevice const&)",
+		"Eigen::TensorMap<Eigen::Tensor<unsigned char, 2, 1, long>, 16, Eigen::MakePointer> >, int "
+		"const> const, Eigen::DefaultDevice, true, false>::run(Eigen::DefaultDevice const&)",
 		"Eigen::internal::TensorExecutor::run");
 	assert_shortens("std::enable_if<((3)>(2)), unsigned long>::type at::native::sum<float>(at::Tensor "
 	                "const&) [clone .cold]",
@@ -59,10 +59,10 @@ static void wrappers_give_way(UNUSED void **state)
 {
 	assert_shortens(
 		"std::_Function_handler<void (long long, long long), "
-	        "tensorflow::functor::CropAndResize<Eigen::ThreadPoolDevice, "
-	        "float>::operator()(tensorflow::OpKernelContext const*, Eigen::TensorMap<Eigen::Tensor<float "
-	        "const, 4, 1, long>, 16, Eigen::MakePointer>, std::string const&, float)::{lambda(int, "
-	        "int)#1}>::_M_invoke(std::_Any_data const&, long long&&, long long&&)",
+		"tensorflow::functor::CropAndResize<Eigen::ThreadPoolDevice, "
+		"float>::operator()(tensorflow::OpKernelContext const*, Eigen::TensorMap<Eigen::Tensor<float "
+		"const, 4, 1, long>, 16, Eigen::MakePointer>, std::string const&, float)::{lambda(int, "
+		"int)#1}>::_M_invoke(std::_Any_data const&, long long&&, long long&&)",
 		"tensorflow::functor::CropAndResize::{lambda}");
 	assert_shortens("std::thread::_State_impl<std::thread::_Invoker<std::tuple<c10::ThreadPool::"
 	                "ThreadPool(int, int, std::function<void ()> const&)::{lambda()#1}> > >::_M_run()",
@@ -89,7 +89,7 @@ static void a_wrapped_pointer_names_nothing(UNUSED void **state)
 static void every_cut_of_a_name_is_safe(UNUSED void **state)
 {
 	const char *name = "std::_Function_handler<void (), std::_Bind<a::operator<< <b>(c)::{lambda()#1} "
-	                   "(int)> >::f() [clone .x]";
+			   "(int)> >::f() [clone .x]";
 
 	for (size_t start = 0; name[start] != '\0'; start++)
 		for (size_t length = 1; length <= strlen(name + start); length++) {
