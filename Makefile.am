@@ -27,6 +27,9 @@ include src/progress/files.am
 include src/trace/files.am
 include src/relay/files.am
 include src/native/files.am
+include src/pyobject/files.am
+include src/python/files.am
+include src/traceback/files.am
 include src/capture/files.am
 include src/policy/files.am
 include src/store/files.am

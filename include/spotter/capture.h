@@ -34,6 +34,7 @@ struct capture_target {
 	int wait_status;                     /* how it is ending */
 	struct signal_event fatal_signal;    /* where a signal ends it; this may be a handler's re-raise */
 	pid_t fatal_tid; /* the thread that took that signal or called exit; 0 if unknown */
+	bool no_locals;
 };
 
 /*

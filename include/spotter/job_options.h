@@ -22,6 +22,7 @@ struct job_options {
 	char *step_pattern;
 	enum leftovers leftovers;
 	bool no_relay;
+	bool no_locals;
 };
 
 #define JOB_OPTIONS_HELP_ASKED 1

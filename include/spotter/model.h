@@ -54,6 +54,12 @@ struct frame {
 	bool inlined;               /* into the next frame */
 	bool guessed;               /* found without unwind information: frames before it may be missing */
 	struct maybe omitted_after; /* how many frames of a very deep stack are left out after this one */
+
+	/* Python frames only */
+	char *qualified_name; /* Masks.__getitem__, where it is known and says more than `function` */
+	char *source;         /* the text of the line, without its indentation */
+	struct pairs locals;  /* arguments first, each value as Python would spell it */
+	bool inherited;       /* from the parent of a forked worker, which will never return to it */
 };
 
 struct frames {
@@ -74,6 +80,26 @@ struct threads {
 	size_t count;
 };
 
+/* The state of a process's Python interpreter. */
+struct interpreter {
+	char *version; /* 3.11.7, or 3.11 where no more is known */
+	bool free_threaded;
+	bool gil_known;          /* with no holder, this means that nobody held it */
+	struct maybe gil_holder; /* a tid */
+	bool collecting;
+	bool finalizing;
+};
+
+/* A Python exception, as its traceback tells it. */
+struct exception {
+	char *type; /* as printed: ValueError, torch.OutOfMemoryError */
+	char *message;
+	struct frames frames; /* innermost first */
+	char *relation;       /* to the exception that lists it: cause, context, member or worker */
+	char *origin;         /* of one that was raised again elsewhere: DataLoader worker process 1 */
+	VECTOR(struct exception) related; /* what lies behind it, nearest first */
+};
+
 struct process {
 	int64_t pid;
 	struct strings command;
@@ -84,6 +110,7 @@ struct process {
 	struct pairs limits; /* soft limits, by their RLIMIT_ names in lower case */
 	/* Whether its standard output was a terminal, or Python was told not to buffer it. */
 	bool unbuffered;
+	struct interpreter *python;
 };
 
 struct signal_sender {
@@ -198,6 +225,7 @@ struct incident {
 	bool fatal;
 	struct signal_info *signal;
 	struct maybe exit_status;
+	struct exception *exception; /* the uncaught one that ended an `exit` */
 	struct process process;
 	struct threads threads; /* the first is the one that failed */
 	VECTOR(struct finding) findings;
@@ -264,9 +292,9 @@ int enum_from_name(const char *const *names, const char *name);
 
 struct record_type;
 
-extern const struct record_type frame_record, thread_record, process_record, signal_record, data_file_record,
-	module_record, finding_record, progress_record, consequence_record, scheduler_record,
-	other_process_record, incident_record, attempt_record, run_record;
+extern const struct record_type frame_record, thread_record, process_record, exception_record, signal_record,
+	data_file_record, module_record, finding_record, progress_record, consequence_record,
+	scheduler_record, other_process_record, incident_record, attempt_record, run_record;
 
 /* Frees what the record owns, and zeroes it. */
 void record_clear(const struct record_type *type, void *record);

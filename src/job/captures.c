@@ -50,7 +50,7 @@ static void fill_target(const struct casualty *casualty, struct capture_target *
 		};
 }
 
-static int start_worker(struct casualty *casualty)
+static int start_worker(const struct job *job, struct casualty *casualty)
 {
 	AUTO(close_fd) int proc_dir = proc_open(process_facts(casualty->held)->readable_tid);
 	if (proc_dir < 0)
@@ -63,6 +63,7 @@ static int start_worker(struct casualty *casualty)
 	struct capture_order order = { .target = { .proc_dir = proc_dir, .memory_fd = memory },
 		                       .result = casualty->capture_result };
 	fill_target(casualty, &order.target);
+	order.target.no_locals = job->options->no_locals;
 	pid_t worker =
 		worker_start(HELPER_NAME_PREFIX "capture", (struct worker_limits){ .time = WORKER_TIME_MAX },
 	                     capture_in_worker, &order);
@@ -177,7 +178,7 @@ void captures_advance(struct job *job)
 	FOREACH(item, &job->attempt.casualties) {
 		if (!(*item)->held || (*item)->capture_worker != 0 || workers >= WORKERS_MAX)
 			continue;
-		int r = start_worker(*item);
+		int r = start_worker(job, *item);
 		if (r < 0)
 			finish(job, *item, r);
 		else

@@ -48,6 +48,7 @@ static const struct field incident_fields[] = {
 	FIELD(incident, fatal, FIELD_FLAG),
 	FIELD(incident, signal, FIELD_POINTER, .record = &signal_record),
 	FIELD(incident, exit_status, FIELD_MAYBE),
+	FIELD(incident, exception, FIELD_POINTER, .record = &exception_record),
 	FIELD(incident, process, FIELD_RECORD, .record = &process_record),
 	FIELD(incident, threads, FIELD_VECTOR, .record = &thread_record),
 	FIELD(incident, findings, FIELD_VECTOR, .record = &finding_record),

@@ -14,6 +14,10 @@ static const struct field frame_fields[] = {
 	FIELD(frame, inlined, FIELD_FLAG, .sparse = true),
 	FIELD(frame, guessed, FIELD_FLAG, .sparse = true),
 	FIELD(frame, omitted_after, FIELD_MAYBE, .sparse = true),
+	FIELD(frame, qualified_name, FIELD_TEXT, .sparse = true),
+	FIELD(frame, source, FIELD_TEXT, .sparse = true),
+	FIELD(frame, locals, FIELD_PAIRS, .sparse = true),
+	FIELD(frame, inherited, FIELD_FLAG, .sparse = true),
 };
 const struct record_type frame_record = RECORD_TYPE(frame, frame_fields);
 
@@ -26,11 +30,33 @@ static const struct field thread_fields[] = {
 };
 const struct record_type thread_record = RECORD_TYPE(thread, thread_fields);
 
+static const struct field interpreter_fields[] = {
+	FIELD(interpreter, version, FIELD_TEXT),    FIELD(interpreter, free_threaded, FIELD_FLAG),
+	FIELD(interpreter, gil_known, FIELD_FLAG),  FIELD(interpreter, gil_holder, FIELD_MAYBE),
+	FIELD(interpreter, collecting, FIELD_FLAG), FIELD(interpreter, finalizing, FIELD_FLAG),
+};
+static const struct record_type interpreter_record = RECORD_TYPE(interpreter, interpreter_fields);
+
+static const struct field exception_fields[] = {
+	FIELD(exception, type, FIELD_TEXT),
+	FIELD(exception, message, FIELD_TEXT),
+	FIELD(exception, frames, FIELD_VECTOR, .record = &frame_record),
+	FIELD(exception, relation, FIELD_TEXT, .sparse = true),
+	FIELD(exception, origin, FIELD_TEXT, .sparse = true),
+	FIELD(exception, related, FIELD_VECTOR, .record = &exception_record),
+};
+const struct record_type exception_record = RECORD_TYPE(exception, exception_fields);
+
 static const struct field process_fields[] = {
-	FIELD(process, pid, FIELD_INTEGER),     FIELD(process, command, FIELD_STRINGS),
-	FIELD(process, rank, FIELD_MAYBE),      FIELD(process, parent, FIELD_MAYBE),
-	FIELD(process, executable, FIELD_TEXT), FIELD(process, directory, FIELD_TEXT),
-	FIELD(process, limits, FIELD_PAIRS),    FIELD(process, unbuffered, FIELD_FLAG),
+	FIELD(process, pid, FIELD_INTEGER),
+	FIELD(process, command, FIELD_STRINGS),
+	FIELD(process, rank, FIELD_MAYBE),
+	FIELD(process, parent, FIELD_MAYBE),
+	FIELD(process, executable, FIELD_TEXT),
+	FIELD(process, directory, FIELD_TEXT),
+	FIELD(process, limits, FIELD_PAIRS),
+	FIELD(process, unbuffered, FIELD_FLAG),
+	FIELD(process, python, FIELD_POINTER, .record = &interpreter_record),
 };
 const struct record_type process_record = RECORD_TYPE(process, process_fields);
 

@@ -109,6 +109,7 @@ static const struct job_option table[] = {
 	  "what outlives the command" },
 	{ "no-relay", NULL, ANYWHERE, FIELD(switch, no_relay), NULL,
 	  "let the job write straight to the terminal" },
+	{ "no-locals", NULL, ANYWHERE, FIELD(switch, no_locals), NULL, "record no Python values" },
 	{ "job", "FILE", ON_COMMAND_LINE, NULL, 0, NULL, "read the command and options from a job file" },
 	{ "help", NULL, ON_COMMAND_LINE, NULL, 0, NULL, "show this help" },
 	{ "command", "WORDS", IN_JOB_FILE, FIELD(words, command), NULL, NULL },
