@@ -21,6 +21,7 @@ CLEANFILES =
 include src/base/files.am
 include src/model/files.am
 include src/machine/files.am
+include src/frames/files.am
 include src/proc/files.am
 include src/redact/files.am
 include src/progress/files.am

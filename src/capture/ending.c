@@ -68,9 +68,15 @@ void capture_settle_blame(struct capture *capture)
 	if (capture->blame_settled)
 		return;
 	capture->blame_settled = true;
-	FOREACH(fault, &capture->target->faults)
-		if (capture->fault ? supersedes(fault, capture->fault) : is_unsurvived(capture, fault))
+	FOREACH(fault, &capture->target->faults) {
+		const struct capture_fault *blamed = capture->fault;
+		/* A handler that signals its process and returns faults again, and that repeat is what is
+		 * saved. */
+		bool was_raised = blamed && blamed->signal.sent_by_itself && from_kernel(&fault->signal) &&
+		                  blamed->signal.number == fault->signal.number && blamed->tid != fault->tid;
+		if (!blamed || was_raised ? is_unsurvived(capture, fault) : supersedes(fault, blamed))
 			capture->fault = fault;
+	}
 }
 
 /* The program raised a fault's signal itself, and an earlier real one may be the reason. */

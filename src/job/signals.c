@@ -93,6 +93,28 @@ static bool job_ignores(const struct job *job, int signal)
 	return sigismember(&job->inherited.ignored, signal) && signal_in_mask(status.ignored, signal);
 }
 
+/* sigwait() and signalfd take a signal with no stop, and a blocked one has not come to its stop yet. */
+static bool may_have_taken_silently(const struct job *job, int signal)
+{
+	AUTO(free_string) char *call = NULL;
+	AUTO(free_string) char *path = text_format("/proc/%d/syscall", job->attempt.main_pid);
+	struct proc_status status;
+
+	if (job->trace_refusal < 0)
+		return true;
+	/* The mask is lifted during the call, so both are read, and the mask again in case it just returned.
+	 */
+	for (int look = 0; look < 2; look++) {
+		if (proc_read_status(job->attempt.main_pid, &status) < 0 ||
+		    signal_in_mask(status.blocked | status.pending, signal))
+			return true;
+		if (look == 0 && read_file_at(AT_FDCWD, path, 32, &call, NULL) == 0 &&
+		    strtol(call, NULL, 10) == SYS_rt_sigtimedwait)
+			return true;
+	}
+	return false;
+}
+
 void signals_at_spotter(struct job *job, const siginfo_t *info, bool at_stand_in)
 {
 	/* Such as SIGPIPE, for a write of its own. */
@@ -100,6 +122,11 @@ void signals_at_spotter(struct job *job, const siginfo_t *info, bool at_stand_in
 		return;
 	if (info->si_signo == SIGWINCH || info->si_signo == SIGCONT)
 		relay_copy_window_size(job->attempt.relay);
+	/* With no stop to wait in, the job may have asked for the size before it was copied. */
+	if (info->si_signo == SIGWINCH && info->si_code == SI_KERNEL && !at_stand_in &&
+	    !job->attempt.main_ended && relay_has_terminal(job->attempt.relay) &&
+	    may_have_taken_silently(job, SIGWINCH))
+		kill(job->attempt.main_pid, SIGWINCH);
 
 	struct arrival *arrival = note_arrival(job, info, at_stand_in ? AT_STAND_IN : AT_SUPERVISOR);
 	if (!arrival) {
@@ -150,28 +177,6 @@ bool signals_at_main(struct job *job, struct traced_process *process, siginfo_t 
 	/* The sender's own copy, after spotter's: the job has had this signal. */
 	const struct arrival *arrival = note_arrival(job, info, AT_JOB);
 	return !arrival || !arrival->forward_delivered;
-}
-
-/* sigwait() and signalfd take a signal with no stop, and a blocked one has not come to its stop yet. */
-static bool may_have_taken_silently(const struct job *job, int signal)
-{
-	AUTO(free_string) char *call = NULL;
-	AUTO(free_string) char *path = text_format("/proc/%d/syscall", job->attempt.main_pid);
-	struct proc_status status;
-
-	if (job->trace_refusal < 0)
-		return true;
-	/* The mask is lifted during the call, so both are read, and the mask again in case it just returned.
-	 */
-	for (int look = 0; look < 2; look++) {
-		if (proc_read_status(job->attempt.main_pid, &status) < 0 ||
-		    signal_in_mask(status.blocked | status.pending, signal))
-			return true;
-		if (look == 0 && read_file_at(AT_FDCWD, path, 32, &call, NULL) == 0 &&
-		    strtol(call, NULL, 10) == SYS_rt_sigtimedwait)
-			return true;
-	}
-	return false;
 }
 
 static void settle(struct job *job, struct arrival *arrival)

@@ -1,5 +1,5 @@
 /* Folding a stack of any depth into a few rows. Each pass gives up something that matters more. */
-#include "frames.h"
+#include "fold.h"
 
 #define CYCLE_LENGTH_MAX 48
 #define REPEATS_MIN 3
@@ -24,9 +24,21 @@ static size_t count_repeats(const struct frames *frames, size_t start, size_t le
 	return (end - start) / length;
 }
 
+static char *describe_repeats(size_t length, size_t times, bool estimated)
+{
+	const char *about = estimated ? "about " : "";
+
+	if (length == 1)
+		return text_format("the frame above repeats %s%zu more times", about, times);
+	return text_format("the %zu frames above repeat %s%zu more times", length, about, times);
+}
+
 /* Adds the frame at `start`, or the recursion that begins there. Returns how many frames that took. */
 static size_t add_cycle(struct rows *rows, const struct frames *frames, size_t start)
 {
+	/* Between Python frames, the interpreter's own say nothing. */
+	const struct frame *python = frames_first_python(frames);
+	bool after_python = python && python <= &frames->items[start];
 	size_t length = 1;
 	size_t repeats = 1;
 
@@ -37,16 +49,28 @@ static size_t add_cycle(struct rows *rows, const struct frames *frames, size_t s
 			repeats = found;
 		}
 	}
-	for (size_t i = 0; i < length; i++)
-		*PUSH(rows) = (struct row){ .frame = &frames->items[start + i], .frame_count = 1 };
-	if (repeats > 1)
+	size_t shown = 0;
+	for (size_t i = 0; i < length; i++) {
+		const struct frame *frame = &frames->items[start + i];
+		if (frame->kind == FRAME_PYTHON || !after_python || !frame_is_interpreter(frame)) {
+			*PUSH(rows) = (struct row){ .frame = frame, .frame_count = 1 };
+			shown++;
+		}
+	}
+
+	/* The middle of a very deep stack is not recorded, but is surely more of the same. */
+	size_t omitted = 0;
+	for (size_t i = 0; i < repeats * length; i++)
+		omitted += (size_t)frames->items[start + i].omitted_after.value;
+	if (repeats > 1 && shown > 0)
 		*PUSH(rows) = (struct row){
-			.note = length == 1
-			                ? text_format("the frame above repeats %zu more times", repeats - 1)
-			                : text_format("the %zu frames above repeat %zu more times", length,
-			                              repeats - 1),
-			.frame_count = (repeats - 1) * length,
+			.note = describe_repeats(shown, repeats - 1 + omitted / length, omitted > 0),
+			.frame_count = (repeats - 1) * length + omitted,
+			.repeats = true,
 		};
+	else if (omitted > 0)
+		*PUSH(rows) = (struct row){ .note = text_format("%zu more frames", omitted),
+			                    .frame_count = omitted };
 	return repeats * length;
 }
 
@@ -58,7 +82,7 @@ static size_t count_frames(const struct rows *rows, size_t start, size_t end)
 	return count;
 }
 
-static void replace_by_note(struct rows *rows, size_t start, size_t end, const char *what)
+void rows_replace_by_note(struct rows *rows, size_t start, size_t end, const char *what)
 {
 	size_t count = count_frames(rows, start, end);
 
@@ -117,7 +141,7 @@ static void fold_runs(struct rows *rows, run_test test, size_t room)
 			text_replace(&what, found);
 		}
 		if (end - start > 1)
-			replace_by_note(rows, start, end, what);
+			rows_replace_by_note(rows, start, end, what);
 		end = MIN(start, end - 1);
 	}
 }
@@ -142,6 +166,8 @@ struct rows stack_fold(const struct frames *frames, size_t room)
 
 	for (size_t i = frames_start(frames); room > 0 && i < shown.count;)
 		i += add_cycle(&rows, &shown, i);
+	if (frames_first_python(frames))
+		fold_around_python(&rows, room);
 	fold_runs(&rows, interpreter_run, 0);
 	fold_runs(&rows, plumbing_run, room);
 	fold_runs(&rows, nameless_run, room);
@@ -152,7 +178,7 @@ struct rows stack_fold(const struct frames *frames, size_t room)
 		/* A note on recursion must not outlive the frames above it. */
 		while (end < rows.count && !rows.items[end].frame)
 			end++;
-		replace_by_note(&rows, room - outermost - 1, end, "more frames");
+		rows_replace_by_note(&rows, room - outermost - 1, end, "more frames");
 	}
 	return rows;
 }

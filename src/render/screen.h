@@ -44,3 +44,5 @@ size_t screen_field_width(const struct screen *screen);
 size_t text_width(const char *text);
 char *text_fit_start(const char *text, size_t width); /* "the sta..." */
 char *text_fit_end(const char *text, size_t width);   /* "...e end" */
+/* Fits a shortened name in `width` columns: namespaces go first, then the scopes in the middle. */
+char *symbol_fit(const char *name, size_t width);

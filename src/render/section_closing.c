@@ -16,7 +16,8 @@ static size_t useful_output_lines(const struct report *report)
 		return UNLIMITED;
 	if (report->options->output_just_seen)
 		return aborted ? REPEATED_OUTPUT_LINES : 0;
-	return aborted || incident->kind == INCIDENT_EXIT ? UNLIMITED : CRASH_OUTPUT_LINES;
+	return aborted || (incident->kind == INCIDENT_EXIT && !incident->exception) ? UNLIMITED
+	                                                                            : CRASH_OUTPUT_LINES;
 }
 
 static bool is_blank(const char *line)

@@ -1,9 +1,7 @@
 /* The answer first: what happened, when, and in which code. */
 #include <inttypes.h>
 
-#include "frames.h"
 #include "sections.h"
-#include "symbol.h"
 #include "words.h"
 
 #define JOB_NAME_WIDTH_MAX 32
@@ -67,13 +65,16 @@ static char *describe_briefly(const struct frame *frame)
 	AUTO(free_string) char *fitted = name ? symbol_fit(name, SUMMARY_NAME_WIDTH_MAX) : NULL;
 	const char *path = frame->module ? frame->module : frame->file;
 
-	if (!fitted)
+	if (!fitted || frame->kind == FRAME_PYTHON)
 		return frame_describe(frame);
 	return path ? text_format("%s (%s)", fitted, path_base_name(path)) : TAKE(fitted);
 }
 
 static char *failure_and_place(const struct incident *incident, bool brief)
 {
+	if (incident->exception)
+		return describe_exception(incident->exception, !brief);
+
 	AUTO(free_string) char *failure = words_failure(incident);
 	const struct frames *frames = failing_frames(incident);
 	if (!frames)
@@ -85,6 +86,10 @@ static char *failure_and_place(const struct incident *incident, bool brief)
 	if (!own || own == top || frames_start(frames) > 0 || incident->kind == INCIDENT_EXIT)
 		return text_format("%s in %s", failure, place);
 	if (brief)
+		return text_format("%s under %s", failure, place);
+
+	/* The user's own line, which follows, says more than a second native name. */
+	if (frames_first_users(frames) && own->kind == FRAME_NATIVE)
 		return text_format("%s under %s", failure, place);
 
 	AUTO(free_string) char *inner = describe_briefly(top);
@@ -106,6 +111,15 @@ static const char *fate_of_job(const struct incident *incident)
 	               : "The job went on and did not fail, but its results may be incomplete.";
 }
 
+static char *users_place(const struct incident *incident)
+{
+	const struct frame *own =
+		stack_matters(incident) ? frames_first_users(&incident->threads.items[0].frames) : NULL;
+	AUTO(free_string) char *place = own ? frame_describe(own) : NULL;
+
+	return place ? text_format("Your code was in %s.", place) : NULL;
+}
+
 static void add_sentence(struct screen *screen, enum style style, const char *text, size_t room)
 {
 	if (!text || screen->lines.count >= room)
@@ -122,12 +136,14 @@ void draw_failure(struct screen *screen, const struct report *report, size_t roo
 	AUTO(free_string)
 	char *root = incident->caused_by ? text_format("This followed from incident %s.", incident->caused_by)
 	                                 : NULL;
+	AUTO(free_string) char *place = users_place(incident);
 	const char *fate = fate_of_job(incident);
 
 	add_sentence(screen, STYLE_ALARM, failure,
-	             room - MIN(room - 1, (size_t)(!!signal + !!fate + !!root)));
+	             room - MIN(room - 1, (size_t)(!!signal + !!place + !!fate + !!root)));
 	add_sentence(screen, STYLE_PLAIN, signal, room - MIN(room - 1, (size_t)(!!fate + !!root)));
-	if (incident->kind == INCIDENT_EXIT && stack_matters(incident))
+	add_sentence(screen, STYLE_PLAIN, place, room - MIN(room - 1, (size_t)(!!fate + !!root)));
+	if (incident->kind == INCIDENT_EXIT && !incident->exception && stack_matters(incident))
 		add_sentence(screen, STYLE_PLAIN, "A library ended the process by calling exit().", room);
 	add_sentence(screen, STYLE_PLAIN, fate, room);
 	add_sentence(screen, STYLE_PLAIN, root, room);

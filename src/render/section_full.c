@@ -1,7 +1,6 @@
 /* Everything else that the record holds, for --full. */
 #include <inttypes.h>
 
-#include "frames.h"
 #include "sections.h"
 #include "words.h"
 

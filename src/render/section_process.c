@@ -20,8 +20,8 @@ void draw_process(struct screen *screen, const struct report *report, size_t roo
 void draw_thread(struct screen *screen, const struct report *report, UNUSED size_t room)
 {
 	const struct incident *incident = report->incident;
-	if (incident->threads.count == 0 ||
-	    (!report->options->full && incident->kind != INCIDENT_CRASH && !stack_matters(incident)))
+	if (incident->threads.count == 0 || (!report->options->full && incident->kind != INCIDENT_CRASH &&
+	                                     (incident->exception || !stack_matters(incident))))
 		return;
 
 	const struct thread *thread = &incident->threads.items[0];

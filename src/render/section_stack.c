@@ -1,24 +1,28 @@
 /* The stack of the thread that failed. */
 #include <inttypes.h>
 
-#include "frames.h"
+#include "fold.h"
 #include "sections.h"
-#include "symbol.h"
 
 #define NAME_COLUMN ((size_t)7)
+#define DETAIL_COLUMN (NAME_COLUMN + MARGIN)
+#define LOCALS_LINES_MAX 2
+#define DETAILED_FRAMES_MAX 4
 #define NO_SYMBOL "(no symbol)"
 
 bool stack_matters(const struct incident *incident)
 {
 	if (incident->threads.count == 0 || incident->threads.items[0].frames.count == 0)
 		return false;
-	return incident->kind != INCIDENT_EXIT ||
+	return incident->kind != INCIDENT_EXIT || incident->exception ||
 	       frames_exit_caller(&incident->threads.items[0].frames, incident->process.executable);
 }
 
 static void add_source(struct buffer *place, const struct frame *frame, bool whole)
 {
-	buffer_add_text(place, whole ? frame->file : path_base_name(frame->file));
+	const char *library = frame_library_file(frame);
+
+	buffer_add_text(place, whole ? frame->file : library ? library : path_base_name(frame->file));
 	if (frame->line.known)
 		buffer_addf(place, ":%" PRId64, frame->line.value);
 }
@@ -110,6 +114,29 @@ static void draw_frame(struct screen *screen, const struct frame *frame, struct 
 	screen_end_line(screen);
 }
 
+static void draw_detail(struct screen *screen, enum style style, const char *text)
+{
+	screen_pad(screen, DETAIL_COLUMN);
+	screen_put(screen, style, text);
+	screen_end_line(screen);
+}
+
+static void draw_whole_details(struct screen *screen, const struct frame *frame)
+{
+	if (frame->source)
+		draw_detail(screen, STYLE_DIM, frame->source);
+	FOREACH(local, &frame->locals) {
+		AUTO(free_string)
+		char *text = text_format("%s = %s", local->name, local->value ? local->value : "?");
+		draw_detail(screen, STYLE_PLAIN, text);
+	}
+	if (frame->omitted_after.known) {
+		AUTO(free_string)
+		char *note = text_format("%" PRId64 " frames are not recorded", frame->omitted_after.value);
+		draw_note(screen, "... ", note);
+	}
+}
+
 void draw_whole_stack(struct screen *screen, const struct thread *thread)
 {
 	FOREACH(frame, &thread->frames) {
@@ -126,11 +153,99 @@ void draw_whole_stack(struct screen *screen, const struct thread *thread)
 		if (frame->address.known)
 			buffer_addf(&place, "  [0x%" PRIx64 "]", frame->address.value);
 		buffer_add_text(&place, frame->inlined ? "  (inlined)" : "");
+		buffer_add_text(&place, frame->guessed ? "  (inferred)" : "");
+		buffer_add_text(&place, frame->inherited ? "  (inherited from the parent)" : "");
+		const char *name = frame->qualified_name ? frame->qualified_name : frame->function;
 
 		start_frame(screen, frame);
-		screen_put(screen, STYLE_PLAIN, frame->function ? frame->function : NO_SYMBOL);
+		screen_put(screen, STYLE_PLAIN, name ? name : NO_SYMBOL);
 		screen_put(screen, STYLE_DIM, place.data);
 		screen_end_line(screen);
+		draw_whole_details(screen, frame);
+	}
+	draw_ending(screen, thread);
+}
+
+/* The lines under a frame. */
+struct detail {
+	const struct frame *frame;
+	bool source;
+	size_t locals;
+};
+
+static size_t locals_width(const struct screen *screen)
+{
+	return screen->width - MIN(screen->width, DETAIL_COLUMN);
+}
+
+static size_t count_locals_lines(const struct screen *screen, const struct frame *frame)
+{
+	AUTO(strings_clear)
+	struct strings lines = locals_lines(&frame->locals, locals_width(screen), LOCALS_LINES_MAX);
+	return lines.count;
+}
+
+/* Values come before source, since the reader has the source. */
+static void share_details(const struct screen *screen, const struct rows *rows, size_t room,
+                          struct detail *details)
+{
+	size_t count = 0;
+
+	FOREACH(row, rows)
+		if (row->frame && frame_is_users(row->frame) && count < DETAILED_FRAMES_MAX)
+			details[count++].frame = row->frame;
+	FOREACH(row, rows)
+		if (row->frame && row->frame->kind == FRAME_PYTHON && count == 0)
+			details[count++].frame = row->frame;
+
+	for (size_t round = 0; round < LOCALS_LINES_MAX; round++)
+		for (size_t i = 0; i < count; i++) {
+			struct detail *detail = &details[i];
+			bool near = i < 2;
+			if (room > 0 && (round == 0 || near) &&
+			    count_locals_lines(screen, detail->frame) > round) {
+				detail->locals++;
+				room--;
+			}
+			if (room > 0 && !detail->source && detail->frame->source &&
+			    (i == 0 || (round > 0 && near))) {
+				detail->source = true;
+				room--;
+			}
+		}
+}
+
+static void draw_details(struct screen *screen, const struct detail *detail)
+{
+	AUTO(strings_clear)
+	struct strings lines = locals_lines(&detail->frame->locals, locals_width(screen), detail->locals);
+
+	if (detail->source)
+		draw_detail(screen, STYLE_DIM, detail->frame->source);
+	FOREACH(line, &lines)
+		draw_detail(screen, STYLE_PLAIN, *line);
+}
+
+static void draw_folded_stack(struct screen *screen, const struct thread *thread, size_t room)
+{
+	struct detail details[DETAILED_FRAMES_MAX] = { 0 };
+	const struct frame *own = frames_first_own(&thread->frames);
+
+	room -= thread->cut_short != NULL;
+	size_t kept_for_details = frames_first_python(&thread->frames) ? room / 4 : 0;
+	AUTO(rows_clear) struct rows rows = stack_fold(&thread->frames, room - kept_for_details);
+	struct columns columns = measure_columns(&rows, screen->width);
+	share_details(screen, &rows, room - rows.count, details);
+
+	FOREACH(row, &rows) {
+		if (!row->frame) {
+			draw_note(screen, "... ", row->note);
+			continue;
+		}
+		draw_frame(screen, row->frame, columns, row->frame == own || frame_is_users(row->frame));
+		FOREACH_ARRAY(detail, details)
+			if (detail->frame == row->frame)
+				draw_details(screen, detail);
 	}
 	draw_ending(screen, thread);
 }
@@ -150,14 +265,5 @@ void draw_stack(struct screen *screen, const struct report *report, size_t room)
 		return;
 	}
 
-	AUTO(rows_clear) struct rows rows = stack_fold(&thread->frames, thread->cut_short ? room - 1 : room);
-	struct columns columns = measure_columns(&rows, screen->width);
-	const struct frame *own = frames_first_own(&thread->frames);
-	FOREACH(row, &rows) {
-		if (row->frame)
-			draw_frame(screen, row->frame, columns, row->frame == own);
-		else
-			draw_note(screen, "... ", row->note);
-	}
-	draw_ending(screen, thread);
+	draw_folded_stack(screen, thread, room);
 }

@@ -1,7 +1,5 @@
 /* What the other threads were doing, with those that did the same folded into one line. */
-#include "frames.h"
 #include "sections.h"
-#include "symbol.h"
 
 #define LABEL "Other threads"
 
@@ -46,8 +44,14 @@ static char *describe_activity(const struct frames *frames, size_t width)
 	if (frames->count == 0)
 		return text_copy("with no readable stack");
 
-	const struct frame *frame = telling_frame(frames);
 	const char *verb = frames_are_waiting(frames) ? "waiting in" : "in";
+	const struct frame *python = frames_first_users(frames);
+	if (python || (python = frames_first_python(frames))) {
+		AUTO(free_string) char *place = frame_describe(python);
+		return text_format("%s %s", verb, place);
+	}
+
+	const struct frame *frame = telling_frame(frames);
 	AUTO(free_string) char *name = frame_name(frame);
 	if (frame_is_interpreter(frame))
 		return text_format("%s the Python interpreter", verb);
@@ -107,13 +111,15 @@ void draw_other_threads(struct screen *screen, const struct report *report, size
 {
 	const struct incident *incident = report->incident;
 	size_t width = screen_field_width(screen);
+	const struct thread *shown_apart = main_thread_shown_apart(incident);
 	AUTO(groups_clear) struct groups groups = { 0 };
 
 	if (report->options->full || !stack_matters(incident) || incident->kind == INCIDENT_EXIT)
 		return;
 	for (size_t i = 1; i < incident->threads.count; i++)
-		add_to_group(&groups, &incident->threads.items[i],
-		             incident->threads.items[i].tid == incident->process.pid, width);
+		if (&incident->threads.items[i] != shown_apart)
+			add_to_group(&groups, &incident->threads.items[i],
+			             incident->threads.items[i].tid == incident->process.pid, width);
 	if (groups.count > 1)
 		qsort(groups.items, groups.count, sizeof(*groups.items), compare_groups);
 

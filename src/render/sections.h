@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <spotter/frames.h>
+
 #include "screen.h"
 
 struct report {
@@ -16,10 +18,12 @@ typedef void section_function(struct screen *screen, const struct report *report
 section_function draw_headline, draw_failure;          /* section_failure.c */
 section_function draw_process, draw_thread, draw_when; /* section_process.c */
 section_function draw_stack;                           /* section_stack.c */
-section_function draw_other_threads;                   /* section_threads.c */
-section_function draw_fault_file, draw_open_files;     /* section_files.c */
-section_function draw_others, draw_consequences;       /* section_aftermath.c */
-section_function draw_output, draw_gaps, draw_next;    /* section_closing.c */
+section_function draw_interpreter, draw_main_thread, draw_related_exceptions,
+	draw_all_exceptions;                        /* section_python.c */
+section_function draw_other_threads;                /* section_threads.c */
+section_function draw_fault_file, draw_open_files;  /* section_files.c */
+section_function draw_others, draw_consequences;    /* section_aftermath.c */
+section_function draw_output, draw_gaps, draw_next; /* section_closing.c */
 section_function draw_all_threads, draw_registers, draw_all_files, draw_modules, draw_setting,
 	draw_environment, draw_other_processes; /* section_full.c */
 
@@ -29,3 +33,9 @@ bool stack_matters(const struct incident *incident);
 void draw_whole_stack(struct screen *screen, const struct thread *thread);
 /* "train.bin, at byte 1024 of 9000", with the path cut to leave the whole within `width`. */
 char *describe_file(const struct data_file *file, const char *directory, size_t width);
+/* The main thread, where it has Python frames and the failing thread has none; else NULL. */
+const struct thread *main_thread_shown_apart(const struct incident *incident);
+/* "ValueError: bad batch", with the message's first line or all of them. */
+char *describe_exception(const struct exception *exception, bool whole);
+/* "index = 417, path = 'a/b'", in at most `room` lines. */
+struct strings locals_lines(const struct pairs *locals, size_t width, size_t room);

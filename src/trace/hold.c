@@ -81,6 +81,23 @@ void exit_stop(struct tracer *tracer, struct traced_thread *thread)
 	hold_check(tracer, process);
 }
 
+/*
+ * The check for an exit stop and the request that resumes a thread are two steps, and a kill can fall
+ * between them. A thread that had just faulted was then still at its fault, and its stack is still there.
+ */
+void hold_keep_last_fault(struct traced_thread *thread)
+{
+	struct traced_process *process = thread->process;
+
+	if (thread->state != THREAD_RUNNING || !thread->faults || process->unheld_fault)
+		return;
+	const struct saved_fault *fault = &thread->faults->faults[thread->faults->count - 1];
+	if (time_monotonic() - fault->signal.time < GATHER_TIME) {
+		process->unheld_fault = NEW(struct saved_fault);
+		*process->unheld_fault = *fault;
+	}
+}
+
 static void finish_gathering(struct tracer *tracer, struct traced_process *process)
 {
 	process->hold = HOLD_HELD;
@@ -150,6 +167,13 @@ void process_snapshot(const struct traced_process *process, struct held_process 
 		                thread_get_registers(thread->tid, &held->registers) == 0;
 		for (size_t i = 0; thread->faults && i < thread->faults->count; i++)
 			*PUSH(&ret->faults) = thread->faults->faults[i];
+	}
+	if (process->unheld_fault) {
+		const struct saved_fault *fault = process->unheld_fault;
+		*PUSH(&ret->threads) = (struct held_thread){ .tid = fault->signal.tid,
+			                                     .stopped = true,
+			                                     .registers = fault->registers };
+		*PUSH(&ret->faults) = *fault;
 	}
 	if (ret->threads.items)
 		qsort(ret->threads.items, ret->threads.count, sizeof(struct held_thread), compare_tids);

@@ -73,19 +73,22 @@ const struct delivered_signal *process_last_signal(const struct traced_process *
 
 static void remember_signal(struct traced_process *process, const struct delivered_signal *signal)
 {
-	struct delivered_signal *slot = process->signals;
+	size_t index = 0;
 
-	for (size_t i = 1; i < SIGNALS_PER_PROCESS && slot->event.number != signal->event.number; i++)
+	/* The slot of this signal, or else the oldest. */
+	for (size_t i = 1;
+	     i < SIGNALS_PER_PROCESS && process->signals[index].event.number != signal->event.number; i++)
 		if (process->signals[i].event.number == signal->event.number ||
-		    process->signals[i].time < slot->time)
-			slot = &process->signals[i];
+		    process->signals[i].time < process->signals[index].time)
+			index = i;
+	const struct delivered_signal earlier = process->signals[index];
 
 	/* A fault may have been survived long ago: only its stack can tell, so capture decides. */
-	bool raised_again = slot->event.number == signal->event.number && signal->event.sent_by_itself &&
-	                    !slot->event.sent_by_itself && !signal_is_fault(signal->event.number) &&
-	                    signal->time - slot->time < RAISE_AGAIN_WINDOW;
+	bool raised_again = earlier.event.number == signal->event.number && signal->event.sent_by_itself &&
+	                    !earlier.event.sent_by_itself && !signal_is_fault(signal->event.number) &&
+	                    signal->time - earlier.time < RAISE_AGAIN_WINDOW;
 	if (!raised_again)
-		*slot = *signal;
+		process->signals[index] = *signal;
 }
 
 static void remember_fault(struct traced_thread *thread, const struct delivered_signal *signal)
@@ -120,7 +123,7 @@ int signal_stop(struct tracer *tracer, struct traced_thread *thread, int signal)
 {
 	siginfo_t info;
 
-	if (trace_request(PTRACE_GETSIGINFO, thread->tid, 0, (uintptr_t)&info) < 0)
+	if (trace_request(PTRACE_GETSIGINFO, thread->tid, 0, (uintptr_t)&info) < 0 || is_exit_stop(&info))
 		return signal;
 
 	pid_t sender = info.si_pid;

@@ -54,10 +54,22 @@ static bool detach(struct tracer *tracer, struct traced_thread *thread, int sign
 	return true;
 }
 
+/*
+ * When its process is killed, a thread leaves the stop that was reported and enters its exit stop, which
+ * a request meant for the first would end unseen.
+ */
+static bool overtaken_by_exit(const struct traced_thread *thread)
+{
+	siginfo_t info;
+
+	return trace_request(PTRACE_GETSIGINFO, thread->tid, 0, (uintptr_t)&info) < 0 ? errno == ESRCH
+	                                                                              : is_exit_stop(&info);
+}
+
 /* SIGKILL can end a stop at any moment, so failures are ignored: the wait loop reports that death. */
 static void resume(struct tracer *tracer, struct traced_thread *thread, int request, int signal)
 {
-	if (detach(tracer, thread, signal))
+	if (overtaken_by_exit(thread) || detach(tracer, thread, signal))
 		return;
 	if (thread->process->facts.daemon)
 		thread_spare(thread);
@@ -125,6 +137,7 @@ static void exec_stop(struct tracer *tracer, struct traced_thread *leader)
 	thread_set_state(leader, THREAD_RUNNING);
 	repair_drop(leader);
 	free(TAKE(leader->faults));
+	free(TAKE(process->unheld_fault));
 	process->last_fault = 0;
 	tracer->events->executed(tracer->context, process);
 }
@@ -134,6 +147,7 @@ static void thread_gone(struct tracer *tracer, struct traced_thread *thread, int
 	struct traced_process *process = thread->process;
 
 	if (thread->tid != process->facts.pid) {
+		hold_keep_last_fault(thread);
 		thread_remove(thread);
 		if (LIST_EMPTY(&process->threads))
 			process_remove(tracer, process, false);

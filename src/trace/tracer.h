@@ -61,6 +61,7 @@ struct traced_process {
 	pid_t inner_pid;
 	struct delivered_signal signals[SIGNALS_PER_PROCESS];
 	usec_t last_fault;
+	struct saved_fault *unheld_fault; /* of a thread that died with no exit stop */
 	pid_t fatal_tid;
 	enum hold_state hold;
 	usec_t hold_deadline;
@@ -91,6 +92,11 @@ struct tracer {
 	size_t reports_handled;
 };
 
+static inline bool is_exit_stop(const siginfo_t *info)
+{
+	return info->si_signo == SIGTRAP && info->si_code == (SIGTRAP | PTRACE_EVENT_EXIT << 8);
+}
+
 /* tree.c */
 struct traced_thread *thread_find(const struct tracer *tracer, pid_t tid);
 struct traced_thread *thread_add(struct tracer *tracer, struct traced_process *process, pid_t tid);
@@ -110,6 +116,7 @@ int signal_stop(struct tracer *tracer, struct traced_thread *thread, int signal)
 
 /* hold.c */
 void exit_stop(struct tracer *tracer, struct traced_thread *thread);
+void hold_keep_last_fault(struct traced_thread *thread);
 void hold_check(struct tracer *tracer, struct traced_process *process);
 usec_t hold_run_timers(struct tracer *tracer, usec_t now);
 

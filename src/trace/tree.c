@@ -99,6 +99,7 @@ void process_remove(struct tracer *tracer, struct traced_process *process, bool 
 		thread_remove(thread);
 	}
 	LIST_REMOVE(process, in_tracer);
+	free(process->unheld_fault);
 	free(process);
 }
 

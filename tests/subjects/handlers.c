@@ -45,6 +45,13 @@ static void kill_process(int number)
 		pause();
 }
 
+/* The thread then faults again while the process is being killed. */
+static void kill_and_return(int number)
+{
+	signal(number, SIG_DFL);
+	kill(getpid(), number);
+}
+
 static void call_abort(int number)
 {
 	sink = number;
@@ -137,6 +144,7 @@ static const struct plan {
 	{ "raise-on-return", raise_again, 0, just_touch },
 	{ "return", fault_again, 0, just_touch },
 	{ "kill", kill_process, 0, just_touch },
+	{ "kill-and-return", kill_and_return, 0, just_touch },
 	{ "abort", call_abort, 0, just_touch },
 	{ "exit", call_exit, 0, just_touch },
 	{ "sigkill", kill_outright, 0, just_touch },

@@ -5,7 +5,9 @@
 
 #include <cmocka.h>
 
-#include "../../src/render/symbol.h"
+#include <spotter/frames.h>
+
+#include "../../src/render/screen.h"
 
 static void assert_shortens(const char *name, const char *expected)
 {

@@ -1,8 +1,7 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 
-#include "frames.h"
-#include "symbol.h"
+#include <spotter/frames.h>
 
 static bool matches_any(const char *text, const char *const *patterns, size_t count)
 {
@@ -26,6 +25,9 @@ static bool name_matches(const struct frame *frame, const char *const *patterns,
 
 char *frame_name(const struct frame *frame)
 {
+	/* The functions around a nested one add little, and its file and line say the same. */
+	if (frame->qualified_name && !strstr(frame->qualified_name, "<locals>"))
+		return text_copy(frame->qualified_name);
 	if (!frame->function || frame->kind != FRAME_NATIVE)
 		return text_copy(frame->function);
 	return symbol_shorten(frame->function);
@@ -36,6 +38,8 @@ char *frame_describe(const struct frame *frame)
 	AUTO(free_string) char *name = frame_name(frame);
 	const char *path = frame->module ? frame->module : frame->file;
 
+	if (name && frame->kind == FRAME_PYTHON && path && frame->line.known)
+		return text_format("%s (%s:%" PRId64 ")", name, path_base_name(path), frame->line.value);
 	if (name)
 		return path ? text_format("%s (%s)", name, path_base_name(path)) : TAKE(name);
 	if (path && frame->offset.known)

@@ -1,7 +1,10 @@
-/* What a frame is, and which frames of a stack deserve a line. */
+/* What a frame is: its short name, whose code it runs, and where a stack begins for a reader. Pure. */
 #pragma once
 
 #include <spotter/model.h>
+
+/* Without return type, template arguments and parameters. A wrapper gives way to what it wraps. */
+char *symbol_shorten(const char *name);
 
 /* The shortened name, or NULL where no symbol covers the frame. */
 char *frame_name(const struct frame *frame);
@@ -9,6 +12,7 @@ char *frame_name(const struct frame *frame);
 char *frame_describe(const struct frame *frame);
 bool frame_is_system(const struct frame *frame); /* the C and C++ runtimes */
 bool frame_is_interpreter(const struct frame *frame);
+bool frame_equal(const struct frame *a, const struct frame *b);
 bool frames_equal(const struct frames *a, const struct frames *b);
 
 /* Where a stack begins for a reader: at abort(), say, not in the calls by which it raises its signal. */
@@ -19,19 +23,10 @@ const struct frame *frames_first_own(const struct frames *frames);
 const struct frame *frames_exit_caller(const struct frames *frames, const char *executable);
 bool frames_are_waiting(const struct frames *frames);
 
-/* One line of a folded stack: a frame, or a note that stands for several. */
-struct row {
-	const struct frame *frame;
-	char *note;
-	size_t frame_count;
-};
-
-struct rows {
-	struct row *items;
-	size_t count;
-};
-
-/* At most `room` rows. */
-struct rows stack_fold(const struct frames *frames, size_t room);
-void rows_clear(struct rows *rows);
-bool frame_equal(const struct frame *a, const struct frame *b);
+/* A Python frame of the user's own code: not of the standard library or an installed package. */
+bool frame_is_users(const struct frame *frame);
+/* A library's Python file from its package down, such as torch/nn/functional.py; else NULL. */
+const char *frame_library_file(const struct frame *frame);
+/* The innermost Python frame, and the innermost of the user's, or NULL. Inherited ones do not count. */
+const struct frame *frames_first_python(const struct frames *frames);
+const struct frame *frames_first_users(const struct frames *frames);
