@@ -1,0 +1,221 @@
+/* A value as a short text: which reader serves which kind, and how containers nest. */
+#include "internal.h"
+
+#define DEPTH_MAX 3
+#define ITEMS_MAX 12
+#define NESTED_ITEMS_MAX 6
+/* Once the text is this long, or so many objects have been read, no further item is begun. */
+#define TEXT_BUDGET 400
+#define OBJECT_BUDGET 100
+#define GLOBALS_READ_MAX 1024
+#define NAME_LENGTH_MAX 200
+
+struct description {
+	struct pyobjects *objects;
+	struct buffer out;
+	uint64_t enclosing[DEPTH_MAX];
+	size_t depth;
+	size_t objects_read;
+};
+
+static bool describe_none(UNUSED struct pyobjects *objects, UNUSED uint64_t object, struct buffer *out)
+{
+	buffer_add_text(out, "None");
+	return true;
+}
+
+static bool describe_ellipsis(UNUSED struct pyobjects *objects, UNUSED uint64_t object, struct buffer *out)
+{
+	buffer_add_text(out, "Ellipsis");
+	return true;
+}
+
+static bool describe_old_instance(struct pyobjects *objects, uint64_t object, struct buffer *out)
+{
+	uint64_t class = 0;
+	uint64_t address = 0;
+
+	if (!read_word(objects, body_of(objects, object), &class) ||
+	    !read_word(objects, class + objects->layout->class_name, &address))
+		return false;
+
+	AUTO(free_string) char *name = pyobject_text(objects, address, NAME_LENGTH_MAX);
+	if (name) {
+		AUTO(free_string) char *printable = text_printable(name);
+		buffer_addf(out, "<%s>", printable);
+	}
+	return name != NULL;
+}
+
+static const struct form {
+	bool (*describe)(struct pyobjects *objects, uint64_t object, struct buffer *out);
+	const char *brackets;
+	bool names_subclass; /* as in Color(1) and OrderedDict({}) */
+} forms[KIND_COUNT] = {
+	[KIND_NONE] = { .describe = describe_none },
+	[KIND_ELLIPSIS] = { .describe = describe_ellipsis },
+	[KIND_BOOL] = { .describe = describe_bool },
+	[KIND_SMALL_INT] = { .describe = describe_small_int, .names_subclass = true },
+	[KIND_LONG] = { .describe = describe_long, .names_subclass = true },
+	[KIND_FLOAT] = { .describe = describe_float, .names_subclass = true },
+	[KIND_COMPLEX] = { .describe = describe_complex, .names_subclass = true },
+	[KIND_TUPLE] = { .brackets = "()", .names_subclass = true },
+	[KIND_LIST] = { .brackets = "[]", .names_subclass = true },
+	[KIND_SET] = { .brackets = "{}", .names_subclass = true },
+	[KIND_DICT] = { .brackets = "{}", .names_subclass = true },
+	[KIND_XRANGE] = { .describe = describe_xrange },
+	[KIND_OLD_INSTANCE] = { .describe = describe_old_instance },
+};
+
+/* NOLINTBEGIN(misc-no-recursion): no deeper than DEPTH_MAX. */
+
+static void describe(struct description *description, uint64_t object);
+
+static void describe_within(struct description *description, uint64_t container, uint64_t object)
+{
+	description->enclosing[description->depth++] = container;
+	describe(description, object);
+	description->depth--;
+}
+
+static bool may_enter(const struct description *description, uint64_t container)
+{
+	for (size_t i = 0; i < description->depth; i++)
+		if (description->enclosing[i] == container)
+			return false;
+	return description->depth < DEPTH_MAX;
+}
+
+static size_t add_items(struct description *description, uint64_t container, const struct items *items)
+{
+	struct buffer *out = &description->out;
+	size_t shown = 0;
+
+	FOREACH(item, items) {
+		if (out->length >= TEXT_BUDGET || description->objects_read >= OBJECT_BUDGET)
+			break;
+		buffer_add_text(out, shown++ ? ", " : "");
+		if (item->key) {
+			describe_within(description, container, item->key);
+			buffer_add_text(out, ": ");
+		}
+		describe_within(description, container, item->value);
+	}
+	return shown;
+}
+
+static bool describe_container(struct description *description, uint64_t object, const struct type *type)
+{
+	AUTO(items_clear) struct items items = { 0 };
+	struct buffer *out = &description->out;
+	size_t limit = description->depth ? NESTED_ITEMS_MAX : ITEMS_MAX;
+
+	if (!read_items(description->objects, object, may_enter(description, object) ? limit : 0, &items))
+		return false;
+	if (type->kind == KIND_SET && items.total == 0) {
+		buffer_add_text(out, text_equal(type->name, "set") ? "set()" : "");
+		return true;
+	}
+
+	buffer_add(out, &forms[type->kind].brackets[0], 1);
+	size_t shown = add_items(description, object, &items);
+	if (shown == 0 && items.total > 0)
+		buffer_add_text(out, "...");
+	else if (shown < items.total)
+		buffer_addf(out, ", ... (%zu items)", items.total);
+	else if (shown == 1 && type->kind == KIND_TUPLE)
+		buffer_add_text(out, ",");
+	buffer_add(out, &forms[type->kind].brackets[1], 1);
+	return true;
+}
+
+static bool describe_range(struct description *description, uint64_t object, const struct type *type)
+{
+	static const char *const members[] = { "start", "stop", "step" };
+	struct buffer *out = &description->out;
+
+	if (!may_enter(description, object))
+		return false;
+	buffer_addf(out, "%s(", type->name);
+	FOREACH_ARRAY(member, members) {
+		uint64_t value = 0;
+
+		if (!read_member(description->objects, object, *member, &value))
+			return false;
+		buffer_add_text(out, member == members ? "" : ", ");
+		describe_within(description, object, value);
+	}
+	if (type->kind == KIND_RANGE && text_has_suffix(out->data, ", 1"))
+		out->length -= strlen(", 1");
+	buffer_add_text(out, ")");
+	return true;
+}
+
+static bool describe_value(struct description *description, uint64_t object, const struct type *type)
+{
+	const struct form *form = &forms[type->kind];
+
+	if (form->describe)
+		return form->describe(description->objects, object, &description->out);
+	if (form->brackets)
+		return describe_container(description, object, type);
+	if (type->kind == KIND_RANGE || type->kind == KIND_SLICE)
+		return describe_range(description, object, type);
+	return describe_text(description->objects, object, description->depth > 0, &description->out);
+}
+
+static void describe(struct description *description, uint64_t object)
+{
+	const struct type *type = type_of(description->objects, object);
+	struct buffer *out = &description->out;
+	size_t start = out->length;
+
+	description->objects_read++;
+	if (!type) {
+		buffer_add_text(out, "<unreadable>");
+		return;
+	}
+
+	bool named = forms[type->kind].names_subclass &&
+	             (type->origin != type->address || text_equal(type->name, "frozenset"));
+	if (named)
+		buffer_addf(out, "%s(", type_short_name(type));
+	if (describe_value(description, object, type)) {
+		buffer_add_text(out, named ? ")" : "");
+	} else {
+		out->length = start;
+		buffer_addf(out, "<%s>", type_short_name(type));
+	}
+}
+
+/* NOLINTEND(misc-no-recursion) */
+
+char *pyobject_describe(struct pyobjects *objects, uint64_t object)
+{
+	struct description description = { .objects = objects };
+
+	describe(&description, object);
+	return buffer_take(&description.out);
+}
+
+void pyobject_globals(struct pyobjects *objects, uint64_t dict, size_t limit, struct pairs *ret)
+{
+	AUTO(items_clear) struct items items = { 0 };
+	AUTO(pairs_clear) struct pairs data = { 0 };
+
+	if (kind_of(objects, dict) != KIND_DICT)
+		return;
+	read_items(objects, dict, GLOBALS_READ_MAX, &items); /* what comes before any damage is still good */
+	for (size_t i = items.count; i-- > 0 && data.count < limit;) {
+		AUTO(free_string) char *name = pyobject_text(objects, items.items[i].key, NAME_LENGTH_MAX);
+
+		if (!name || (text_after_prefix(name, "__") && text_has_suffix(name, "__")) ||
+		    kind_of(objects, items.items[i].value) == KIND_CODE)
+			continue;
+
+		AUTO(free_string) char *value = pyobject_describe(objects, items.items[i].value);
+		pairs_add(&data, name, value);
+	}
+	for (size_t i = data.count; i-- > 0;)
+		pairs_add(ret, data.items[i].name, data.items[i].value);
+}
