@@ -65,6 +65,15 @@ static const struct form {
 	[KIND_DICT] = { .brackets = "{}", .names_subclass = true },
 	[KIND_XRANGE] = { .describe = describe_xrange },
 	[KIND_OLD_INSTANCE] = { .describe = describe_old_instance },
+	[KIND_PATH] = { .describe = describe_path },
+	[KIND_RAW_FILE] = { .describe = describe_file },
+	[KIND_BUFFERED_FILE] = { .describe = describe_file },
+	[KIND_TEXT_FILE] = { .describe = describe_file },
+	[KIND_STDIO_FILE] = { .describe = describe_file },
+	[KIND_ARRAY] = { .describe = describe_array },
+	[KIND_ARRAY_SCALAR] = { .describe = describe_array_scalar },
+	[KIND_DTYPE] = { .describe = describe_dtype },
+	[KIND_TENSOR] = { .describe = describe_tensor },
 };
 
 /* NOLINTBEGIN(misc-no-recursion): no deeper than DEPTH_MAX. */

@@ -80,7 +80,7 @@ static inline uint64_t body_of(const struct pyobjects *objects, uint64_t object)
 
 static inline bool is_python2(const struct pyobjects *objects)
 {
-	return objects->layout->major == 2;
+	return objects->layout->version.major == 2;
 }
 
 /* types.c */

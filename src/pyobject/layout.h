@@ -1,19 +1,16 @@
 /* Where each version of CPython keeps the parts of its objects. A field that a version lacks is 0. */
 #pragma once
 
-#include <stdbool.h>
+#include <spotter/pyobject.h>
 
 struct object_layout {
-	int major;
-	int minor;
-	bool free_threaded;
+	struct python_version version;
 
 	unsigned header_size;
 	unsigned object_type;
 	unsigned object_length;
 
 	unsigned type_name;
-	unsigned type_basic_size;
 	unsigned type_flags;
 	unsigned type_base;
 	unsigned type_order;

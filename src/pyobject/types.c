@@ -68,8 +68,8 @@ static const struct known_type {
 struct pyobjects *pyobjects_new(struct memory *memory, struct python_version version)
 {
 	FOREACH_ARRAY(layout, layouts) {
-		if (layout->major != version.major || layout->minor != version.minor ||
-		    layout->free_threaded != version.free_threaded)
+		if (layout->version.major != version.major || layout->version.minor != version.minor ||
+		    layout->version.free_threaded != version.free_threaded)
 			continue;
 
 		struct pyobjects *objects = NEW(struct pyobjects);
@@ -121,7 +121,7 @@ static enum kind own_kind(const struct pyobjects *objects, const char *name, uin
 		return text_equal(name, "PurePath") ? KIND_PATH : KIND_OTHER;
 	FOREACH_ARRAY(known, known_types)
 		if (text_equal(known->name, name) &&
-		    (!known->major || known->major == objects->layout->major))
+		    (!known->major || known->major == objects->layout->version.major))
 			return known->kind;
 	return KIND_OTHER;
 }
