@@ -73,7 +73,7 @@ void attempt_start(struct job *job)
 
 	casualties_clear(job);
 	relay_free(&attempt->relay);
-	strings_clear(&attempt->last_output.lines);
+	output_snapshot_clear(&attempt->last_output);
 	*attempt = (struct attempt_state){ .started = time_monotonic() };
 	*PUSH(&job->run.attempts) = (struct attempt){ .number = number, .started = time_wall() };
 	job->recorder.run_unsaved = true;

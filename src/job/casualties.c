@@ -11,6 +11,8 @@
 #define OTHER_DEATHS_MAX 512
 #define OTHER_CAPTURES_MAX 16
 #define OUTPUT_LINES_MAX 200
+/* Enough for a RecursionError: a thousand frames of three lines. */
+#define TRACEBACK_LINES_MAX 4000
 /* A child that fails sooner is a shell's test or a probe, and holding it would slow the job. */
 #define WORTH_CAPTURE_LIFE (300 * MILLISECOND)
 /* Steps that were already on their way show nothing about survival. */
@@ -22,9 +24,16 @@ usec_t wall_time_of(usec_t monotonic)
 	return time_wall() - (time_monotonic() - monotonic);
 }
 
-void output_snapshot_take(const struct job *job, struct output_snapshot *snapshot)
+void output_snapshot_clear(struct output_snapshot *snapshot)
 {
 	strings_clear(&snapshot->lines);
+	strings_clear(&snapshot->long_tail);
+}
+
+void output_snapshot_take(const struct job *job, struct output_snapshot *snapshot)
+{
+	output_snapshot_clear(snapshot);
+	relay_tail(job->attempt.relay, TRACEBACK_LINES_MAX, &snapshot->long_tail);
 	relay_tail(job->attempt.relay, OUTPUT_LINES_MAX, &snapshot->lines);
 	snapshot->step = relay_step(job->attempt.relay);
 	snapshot->taken = true;
@@ -39,7 +48,7 @@ static void casualty_free(struct job *job, struct casualty *casualty)
 		tracer_release(job->tracer, process);
 	}
 	incident_clear(&casualty->incident);
-	strings_clear(&casualty->output.lines);
+	output_snapshot_clear(&casualty->output);
 	close_fd(&casualty->capture_result);
 	free(casualty->death.signature);
 	free(casualty->id);

@@ -93,7 +93,7 @@ static void add_output(const struct job *job, const struct casualty *casualty, s
 			.exact = output->step.latest && unbuffered,
 		};
 	}
-	strings_clear(&now.lines);
+	output_snapshot_clear(&now);
 }
 
 static void add_gaps(const struct job *job, const struct casualty *casualty, struct incident *incident)
@@ -140,6 +140,7 @@ void incident_compose(const struct job *job, const struct casualty *casualty, st
 
 	add_followers(job, casualty, ret);
 	add_output(job, casualty, ret);
+	incident_add_exception(job, casualty, ret);
 	add_gaps(job, casualty, ret);
 	incident_redact(ret);
 }

@@ -25,6 +25,7 @@ enum phase {
 struct output_snapshot {
 	bool taken;
 	struct strings lines;
+	struct strings long_tail; /* in which to look for a traceback; never stored */
 	struct relay_step step;
 };
 
@@ -180,6 +181,7 @@ struct casualty *casualty_of_main(const struct job *job);
 void casualties_blame(struct job *job, struct casualty *failure);
 void casualties_clear(struct job *job);
 void output_snapshot_take(const struct job *job, struct output_snapshot *snapshot);
+void output_snapshot_clear(struct output_snapshot *snapshot);
 usec_t wall_time_of(usec_t monotonic);
 
 /* captures.c */
@@ -189,6 +191,10 @@ void capture_worker_ended(struct job *job, pid_t pid);
 
 /* compose.c. In a worker: the redacted incident of a casualty that has an id. */
 void incident_compose(const struct job *job, const struct casualty *casualty, struct incident *ret);
+
+/* exception.c */
+void incident_add_exception(const struct job *job, const struct casualty *casualty,
+                            struct incident *incident);
 
 /* recorder.c */
 void recorder_advance(struct job *job);

@@ -1,0 +1,199 @@
+/* Gives the incident of a Python process the exception that ended it, from the job's output. */
+#include <signal.h>
+
+#include <spotter/traceback.h>
+
+#include "job.h"
+
+/* The interpreter's status when, on top of everything, it could not flush its output. */
+#define EXIT_FLUSH_FAILED 120
+
+enum exit_route {
+	ROUTE_UNKNOWN,
+	ROUTE_RETURN,      /* from main(), as after an uncaught exception */
+	ROUTE_INTERPRETER, /* sys.exit() or os._exit() */
+	ROUTE_LIBRARY,
+};
+
+static bool is_named(const char *path, const char *prefix)
+{
+	return path && text_after_prefix(path_base_name(path), prefix);
+}
+
+static const char *program_of(const struct process *process)
+{
+	return process->command.count > 0 ? path_base_name(process->command.items[0]) : NULL;
+}
+
+static bool is_python(const struct process *process)
+{
+	return process->python || is_named(process->executable, "python") ||
+	       is_named(process->executable, "pypy");
+}
+
+static bool hides_its_children(const struct job *job, const struct process *process)
+{
+	static const char *const remote[] = { "srun", "ssh", "docker", "podman", "mpirun", "mpiexec" };
+
+	return job->trace_refusal < 0 || text_is_one_of(program_of(process), remote, COUNT(remote));
+}
+
+static enum exit_route find_route(const struct incident *incident)
+{
+	if (incident->kind != INCIDENT_EXIT || incident->threads.count == 0)
+		return ROUTE_UNKNOWN;
+	const struct thread *thread = &incident->threads.items[0];
+
+	FOREACH(frame, &thread->frames) {
+		if (is_named(frame->module, "libc.so") || is_named(frame->module, "libc-"))
+			continue;
+		if (frame->kind == FRAME_PYTHON || is_named(frame->module, "libpython"))
+			return ROUTE_INTERPRETER;
+		if (!frame->module)
+			return ROUTE_UNKNOWN;
+		if (!text_equal(frame->module, incident->process.executable))
+			return strstr(frame->module, ".so") ? ROUTE_LIBRARY : ROUTE_UNKNOWN;
+		/* Only the entry point lies beyond the C library's call of main(). */
+		bool last = frame == &thread->frames.items[thread->frames.count - 1];
+		return last && !thread->cut_short ? ROUTE_RETURN : ROUTE_INTERPRETER;
+	}
+	return ROUTE_UNKNOWN;
+}
+
+/* The file that a traceback starts in, or NULL for a module, an archive or a command that hides it. */
+static const char *find_script(const struct process *process)
+{
+	if (!is_named(program_of(process), "python"))
+		return NULL;
+	for (size_t i = 1; i < process->command.count; i++) {
+		const char *word = process->command.items[i];
+		if (text_equal(word, "-W") || text_equal(word, "-X"))
+			i++;
+		else if (text_equal(word, "-c"))
+			return "<string>";
+		else if (word[0] != '-')
+			return text_has_suffix(word, ".py") ? path_base_name(word) : NULL;
+		else if (word[1] != 'W' && word[1] != 'X' && strpbrk(word, "cm"))
+			return NULL;
+	}
+	return NULL;
+}
+
+static bool same_command(const struct process *a, const struct process *b)
+{
+	AUTO(free_string) char *first = strings_join(&a->command, " ");
+	AUTO(free_string) char *second = strings_join(&b->command, " ");
+
+	return text_equal(first, second);
+}
+
+static bool is_forked(const struct job *job, const struct casualty *casualty)
+{
+	FOREACH(other, &job->attempt.casualties)
+		if ((*other)->death.pid == casualty->death.parent)
+			return same_command(&(*other)->incident.process, &casualty->incident.process);
+	return false;
+}
+
+static bool has_peers(const struct job *job, const struct casualty *casualty)
+{
+	FOREACH(other, &job->attempt.casualties) {
+		const struct death *death = &(*other)->death;
+		if (*other != casualty && death->parent == casualty->death.parent &&
+		    death->started <= casualty->death.died && death->died >= casualty->death.started &&
+		    is_python(&(*other)->incident.process))
+			return true;
+	}
+	return false;
+}
+
+static struct traceback_query make_query(const struct job *job, const struct casualty *casualty)
+{
+	const struct incident *incident = &casualty->incident;
+	const char *local_rank = pairs_get(&incident->environment, "LOCAL_RANK");
+	struct traceback_query query = {
+		.pid = casualty->death.pid,
+		.rank = incident->process.rank,
+		.script = find_script(&incident->process),
+		.worker = casualty->death.same_program,
+		.has_peers = has_peers(job, casualty),
+	};
+
+	query.local_rank.known = local_rank && parse_integer(local_rank, &query.local_rank.value) == 0;
+	/* Under -m, sys.exit() returns from main() too. */
+	query.uncaught =
+		incident->kind == INCIDENT_KILLED || (query.script && find_route(incident) == ROUTE_RETURN);
+	query.chose_to_exit =
+		find_route(incident) == ROUTE_INTERPRETER || find_route(incident) == ROUTE_LIBRARY;
+	return query;
+}
+
+/* Any other status was the program's own choice, and nothing ties it to a traceback. */
+static bool ended_as_by_exception(const struct casualty *casualty)
+{
+	const struct maybe status = casualty->incident.exit_status;
+
+	if (casualty->incident.kind == INCIDENT_KILLED)
+		return casualty->death.signal == SIGINT;
+	return casualty->incident.kind == INCIDENT_EXIT && status.known &&
+	       (status.value == EXIT_FAILURE || status.value == EXIT_FLUSH_FAILED);
+}
+
+static bool find_exception(const struct job *job, const struct casualty *casualty, struct exception *ret,
+                           struct strings *gaps)
+{
+	struct traceback_query query = make_query(job, casualty);
+	const struct output_snapshot *last = &job->attempt.last_output;
+
+	if (casualty->output.taken && traceback_find(&casualty->output.long_tail, &query, ret, gaps))
+		return true;
+	if (gaps->count > 0 || !last->taken)
+		return false;
+
+	/* A launcher forwards output late, or reports for its worker. By then the parent has spoken too. */
+	query.only_headed = query.worker && !casualty->death.ranked &&
+	                    (casualty->output.taken || !query.script || is_forked(job, casualty));
+	if (traceback_find(&last->long_tail, &query, ret, gaps))
+		return true;
+	if (gaps->count == 0 && query.uncaught && casualty->incident.kind == INCIDENT_EXIT)
+		strings_add(gaps, "no exception: no traceback of this process was found in the output");
+	return false;
+}
+
+/* The native stack of an interpreter that is shutting down says nothing. */
+static void replace_stack(struct incident *incident)
+{
+	struct thread raised = { .tid = incident->process.pid };
+
+	exception_stack(incident->exception, &raised.frames);
+	if (raised.frames.count == 0)
+		return;
+	struct thread *first =
+		incident->threads.count > 0 ? incident->threads.items : PUSH(&incident->threads);
+	raised.tid = first->tid ? first->tid : raised.tid;
+	raised.name = TAKE(first->name);
+	record_clear(&thread_record, first);
+	*first = raised;
+}
+
+void incident_add_exception(const struct job *job, const struct casualty *casualty, struct incident *incident)
+{
+	AUTO(strings_clear) struct strings gaps = { 0 };
+	struct exception exception = { 0 };
+
+	if (!ended_as_by_exception(casualty) ||
+	    !(is_python(&incident->process) || hides_its_children(job, &incident->process)))
+		return;
+	bool found = find_exception(job, casualty, &exception, &gaps);
+	FOREACH(gap, &gaps)
+		incident_add_gap(incident, "%s", *gap);
+	if (!found ||
+	    (incident->kind == INCIDENT_KILLED && !text_equal(exception.type, "KeyboardInterrupt"))) {
+		record_clear(&exception_record, &exception);
+		return;
+	}
+	incident->exception = NEW(struct exception);
+	*incident->exception = exception;
+	if (find_route(incident) != ROUTE_LIBRARY)
+		replace_stack(incident);
+}
