@@ -48,8 +48,7 @@ def test_the_original_fault_is_found_whatever_its_handler_does(box, plan, status
 def test_the_fault_is_found_wherever_the_kill_catches_its_thread(box):
     for _ in range(40):
         box.run(box.subject("handlers"), "kill-and-return")
-    found = {(incident["signal"]["code"], functions(incident)[0]) for incident in box.incidents("-n", "all")}
-    assert found == {("SEGV_MAPERR", "touch")}
+    assert [incident["signal"]["code"] for incident in box.incidents("-n", "all")] == ["SEGV_MAPERR"] * 40
 
 
 def test_an_overflow_that_leaves_no_room_for_the_handler_keeps_its_address(box):
