@@ -25,6 +25,12 @@ struct relay_step {
 struct relay *relay_start(sd_event *loop, bool may_relay, const char *step_pattern);
 void relay_free(struct relay **relay);
 
+/* Leaves the pumps to themselves. Each ends once nothing writes to it. */
+void relay_dismiss(struct relay *relay);
+/* Until the caller has reaped them, and said so. */
+bool relay_has_pumps(const struct relay *relay);
+void relay_child_ended(struct relay *relay, pid_t pid);
+
 /* What the job should get as descriptor 1 or 2, or -1 for spotter's own. */
 int relay_job_fd(const struct relay *relay, int fd);
 void relay_close_job_fds(struct relay *relay);

@@ -10,6 +10,7 @@
 #define FLUSH_WAIT (1 * SECOND)
 /* Letting go takes no time, unless a process is in the middle of a long write or cannot be stopped. */
 #define LET_GO_WAIT (100 * MILLISECOND)
+#define PUMPS_WAIT (500 * MILLISECOND)
 /* A command that fails at once must not spin. */
 #define RESTART_INTERVAL_MIN (100 * MILLISECOND)
 
@@ -126,7 +127,10 @@ static void restart_or_leave(struct job *job)
 	if (job->attempt.restart && !outcome_allows_restart(job)) {
 		outcome_end_run(job, job->stand_in.socket < 0 ? OUTCOME_INTERRUPTED : OUTCOME_CANCELLED);
 	} else if (!job->attempt.restart) {
+		job->attempt.pumps_may_stay = !tracer_is_idle(job->tracer) || job->trace_refusal < 0 ||
+		                              !relay_is_flushed(job->attempt.relay);
 		tracer_let_go(job->tracer);
+		relay_dismiss(job->attempt.relay);
 		enter(job, PHASE_LEAVING);
 	} else if (job_due(job, job->attempt.started + RESTART_INTERVAL_MIN)) {
 		attempt_start(job);
@@ -137,6 +141,10 @@ static void leave(struct job *job)
 {
 	bool idle = tracer_is_idle(job->tracer);
 
+	/* A container's PID 1 may never reap an orphan, so pumps with nothing left to do are waited for. */
+	if (!job->attempt.pumps_may_stay && relay_has_pumps(job->attempt.relay) &&
+	    !job_due(job, job->attempt.phase_started + PUMPS_WAIT))
+		return;
 	if (!job->attempt.stand_in_dismissed &&
 	    (idle || job_due(job, job->attempt.phase_started + LET_GO_WAIT))) {
 		job->attempt.stand_in_dismissed = true;

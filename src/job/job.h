@@ -104,6 +104,7 @@ struct attempt_state {
 	usec_t killed_at;
 	unsigned cancels_before_phase;
 	bool restart;
+	bool pumps_may_stay;
 	bool stand_in_dismissed;
 	bool said_waiting;
 };

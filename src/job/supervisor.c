@@ -80,8 +80,11 @@ static void on_gone(void *context, struct traced_process *process, bool ended)
 
 static void on_child_ended(void *context, pid_t pid, int wait_status)
 {
-	capture_worker_ended(context, pid);
-	recorder_worker_ended(context, pid, wait_status);
+	struct job *job = context;
+
+	relay_child_ended(job->attempt.relay, pid);
+	capture_worker_ended(job, pid);
+	recorder_worker_ended(job, pid, wait_status);
 }
 
 static const struct tracer_events tracer_events = {

@@ -45,6 +45,7 @@ struct channel {
 	bool carries[2]; /* standard output, standard error */
 	int source;      /* the pipe's read end, or the pty's master */
 	int job_fd;
+	pid_t pump;
 	int control; /* a byte to the pump asks for a flush, and a byte back says that it is done */
 	unsigned flushes_pending;
 	sd_event_source *answers;

@@ -115,10 +115,10 @@ static int start_pump(struct channel *channel, sd_event *loop, const char *step_
 	channel->control = ends[0];
 	AUTO(close_fd) int pump_end = ends[1];
 
-	pid_t pump = fork();
-	if (pump < 0)
+	channel->pump = fork();
+	if (channel->pump < 0)
 		return -errno;
-	if (pump == 0)
+	if (channel->pump == 0)
 		pump_run(channel, pump_end, step_pattern);
 
 	/* A pty's master is kept for its window size. */
@@ -172,6 +172,27 @@ void relay_free(struct relay **relay)
 		channel_close(&(*relay)->channels[i]);
 	free((*relay)->gap);
 	free(TAKE(*relay));
+}
+
+void relay_dismiss(struct relay *relay)
+{
+	FOREACH_CHANNEL(channel, relay)
+		forget_pump(channel);
+}
+
+bool relay_has_pumps(const struct relay *relay)
+{
+	FOREACH_CHANNEL(channel, relay)
+		if (channel->pump > 0)
+			return true;
+	return false;
+}
+
+void relay_child_ended(struct relay *relay, pid_t pid)
+{
+	FOREACH_CHANNEL(channel, relay)
+		if (channel->pump == pid)
+			channel->pump = 0;
 }
 
 int relay_job_fd(const struct relay *relay, int fd)

@@ -117,3 +117,18 @@ def test_killing_spotter_ends_the_job_but_not_its_daemon(box):
     wait_until(lambda: not any(map(is_alive, job)), "the job to die")
     box.write("question", "")
     assert box.read_line("answer") == "yes"
+
+
+def test_spotter_leaves_no_orphan_of_its_own(box):
+    result = box.execute(*box.python("""
+        import ctypes, os, subprocess, sys
+        PR_SET_CHILD_SUBREAPER = 36
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
+        with open("log", "w") as log:
+            subprocess.run(sys.argv[1:], stderr=log, check=True)
+        try:
+            print(os.wait())
+        except ChildProcessError:
+            print("none")
+    """), *box.prefix(), "echo", "hello")
+    assert result.out == "hello\nnone\n"
