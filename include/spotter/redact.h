@@ -1,6 +1,7 @@
 /*
  * Takes tokens, keys and passwords out of a record before it is stored or printed. Secrets are learnt
- * from the record's commands and environment, and from spotter's own environment, so call it in a worker.
+ * from the record's commands, environment, output and Python values, and from spotter's own environment, so
+ * call it in a worker.
  */
 #pragma once
 

@@ -11,6 +11,7 @@
 #define INLINE_DIMENSIONS_MAX 5
 #define CLASS_NAME_LENGTH_MAX 64
 #define ANCESTORS_MAX 16
+#define UNAMBIGUOUS_INDEX_MAX 8
 
 /* What follows the pointer back, from PyTorch 1.8 on. */
 struct geometry {
@@ -122,14 +123,16 @@ static bool read_sizes(struct pyobjects *objects, const struct geometry *geometr
 
 /*
  * The device is an optional pair of a type and an index. Its flag comes last in std::optional, and came first
- * in the c10::optional of older releases. Read the newer way, an older "cuda:1" is the same, and the rest
- * have no flag, but for the second device of a kind that is not CUDA.
+ * in the c10::optional of older releases. The two agree on "cuda:1". The newer "cuda:12" is the older
+ * "xpu:1", so such a device is left out.
  */
 static void add_device(struct buffer *out, const uint8_t optional[3])
 {
 	bool flag_last = optional[2] == 1;
 	const uint8_t *device = flag_last ? optional : optional + 1;
 
+	if (flag_last && optional[0] == 1 && optional[1] > UNAMBIGUOUS_INDEX_MAX)
+		return;
 	if ((!flag_last && optional[0] != 1) || device[0] >= COUNT(devices) || !devices[device[0]])
 		return;
 	buffer_addf(out, ", device=%s", devices[device[0]]);

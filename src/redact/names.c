@@ -104,6 +104,20 @@ bool redact_is_secret_name(const char *name)
 	return is_secret_word(last) || is_secret_pair(before, last);
 }
 
+bool name_may_be_data(const char *name)
+{
+	static const char *const telling[] = { "api",     "secret", "access", "private", "auth",
+		                               "hf",      "hub",    "github", "wandb",   "refresh",
+		                               "session", "bearer", "ssh" };
+	AUTO(strings_clear) struct strings words = { 0 };
+
+	split_name(name, &words);
+	FOREACH(word, &words)
+		if (IS_ONE_OF(*word, telling) || is_secret_word(*word))
+			return false;
+	return strings_contain(&words, "token") || strings_contain(&words, "key");
+}
+
 bool variable_bears_on_failure(const char *name)
 {
 	static const char *const patterns[] = {

@@ -129,8 +129,7 @@ static void redact_private_keys(struct strings *output)
 	}
 }
 
-/* Strings that did not come from the job's arguments or output. A password that is "ubuntu" must not alter
- * them. */
+/* Strings that have their own rules, or that a password such as "ubuntu" must not alter. */
 struct spared {
 	char **slot;
 	char *text;
@@ -147,11 +146,55 @@ static void spare(struct visit *visit, char **slot)
 	*slot = NULL;
 }
 
-static void spare_threads(struct visit *visit, struct threads *threads)
+struct frame_list {
+	struct frame **items;
+	size_t count;
+};
+
+static void list_frames(struct frames *frames, struct frame_list *list)
+{
+	FOREACH(frame, frames)
+		*PUSH(list) = frame;
+}
+
+static void list_thread_frames(struct threads *threads, struct frame_list *list)
 {
 	FOREACH(thread, threads)
-		FOREACH(frame, &thread->frames)
-			spare(visit, &frame->function);
+		list_frames(&thread->frames, list);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the record, which its reader has bounded. */
+static void learn_exception(struct secrets *secrets, struct exception *exception, struct frame_list *list)
+{
+	if (exception->message)
+		secrets_learn_from_text(secrets, exception->message);
+	list_frames(&exception->frames, list);
+	FOREACH(related, &exception->related)
+		learn_exception(secrets, related, list);
+}
+
+static void redact_frames(struct visit *visit, struct incident *incident)
+{
+	struct frame_list frames = { 0 };
+
+	list_thread_frames(&incident->threads, &frames);
+	FOREACH(other, &incident->others)
+		list_thread_frames(&other->threads, &frames);
+	if (incident->exception)
+		learn_exception(visit->secrets, incident->exception, &frames);
+
+	/* Twice, since a later frame may give away what an earlier one holds under an innocent name. */
+	FOREACH(frame, &frames)
+		redact_python_frame(visit->secrets, *frame);
+	FOREACH(frame, &frames) {
+		redact_python_frame(visit->secrets, *frame);
+		spare(visit, &(*frame)->function);
+		spare(visit, &(*frame)->qualified_name);
+		spare(visit, &(*frame)->source);
+		FOREACH(local, &(*frame)->locals)
+			spare(visit, &local->value);
+	}
+	free((void *)frames.items);
 }
 
 static void visit_text(char **text, void *secrets)
@@ -187,9 +230,7 @@ void incident_redact(struct incident *incident)
 	spare(&visit, &incident->caused_by);
 	spare(&visit, &incident->fingerprint);
 	spare(&visit, &incident->host);
-	spare_threads(&visit, &incident->threads);
-	FOREACH(other, &incident->others)
-		spare_threads(&visit, &other->threads);
+	redact_frames(&visit, incident);
 	visit_record(&visit, &incident_record, incident);
 }
 

@@ -242,12 +242,14 @@ static int compare_ranges(const void *a, const void *b)
 	return (first->start > second->start) - (first->start < second->start);
 }
 
-void secrets_remove(struct secrets *secrets, char **text)
+static void remove_found(struct secrets *secrets, char **text, bool by_name)
 {
 	struct ranges found = { 0 };
 	size_t length = strlen(*text);
 
-	find_by_rules(secrets, *text, length, &found);
+	for (size_t i = 0; i < COUNT(rules); i++)
+		if (by_name || rules[i].kind != RULE_NAMED)
+			find_by_rule(secrets, i, *text, length, &found);
 	FOREACH(secret, &secrets->learnt) {
 		find_whole(*secret, *text, &found);
 		find_cut(*secret, *text, length, &found);
@@ -268,4 +270,14 @@ void secrets_remove(struct secrets *secrets, char **text)
 	buffer_add_text(&clean, *text + done);
 	text_replace(text, buffer_take(&clean));
 	free(found.items);
+}
+
+void secrets_remove(struct secrets *secrets, char **text)
+{
+	remove_found(secrets, text, true);
+}
+
+void secrets_remove_unnamed(struct secrets *secrets, char **text)
+{
+	remove_found(secrets, text, false);
 }

@@ -12,6 +12,9 @@ bool value_is_plain_word(const char *value);
 /* Whether both the name and the value are those of a secret. */
 bool setting_is_secret(const char *name, const char *value);
 
+/* Models have tokens and keys too: new_token and sample_key, but not hf_token or api_key. */
+bool name_may_be_data(const char *name);
+
 /* From this length, a value is not taken for an innocent word, or for a part of one. */
 #define UNMISTAKABLE_LENGTH 12
 
@@ -25,3 +28,8 @@ void secrets_learn_value(struct secrets *secrets, const char *value, size_t leng
 /* Remembers those that the text gives away by a name or a shape. */
 void secrets_learn_from_text(struct secrets *secrets, const char *text);
 void secrets_remove(struct secrets *secrets, char **text);
+/* Only those that are known by their shape, or were learnt. */
+void secrets_remove_unnamed(struct secrets *secrets, char **text);
+
+/* Learns and removes the secrets of its source and its locals. */
+void redact_python_frame(struct secrets *secrets, struct frame *frame);

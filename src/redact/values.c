@@ -18,13 +18,15 @@ static bool is_path(const char *value)
 /* A variable's name, or the code that reads one, as in a traceback. */
 static bool is_reference(const char *value)
 {
-	static const char *const starts[] = { "[redacted", "${", "$(", "self.", "args." };
+	static const char *const starts[] = { "[redacted", "${", "$(", "self.", "args.", "%s", "%r", "%(" };
 	size_t name_length = strspn(value, IDENTIFIER);
 	const char *rest = value + name_length;
 
 	FOREACH_ARRAY(start, starts)
 		if (text_after_prefix(value, *start))
 			return true;
+	if (value[0] == '{' && strchr("}![(", value[1 + strspn(value + 1, IDENTIFIER)]))
+		return true;
 	if (name_length > 2 && (*rest == '(' || *rest == '[') &&
 	    rest[1 + strspn(rest + 1, IDENTIFIER "(*")] == '\0')
 		return true;

@@ -173,6 +173,119 @@ static void a_secret_that_is_a_common_word_spares_what_spotter_made(UNUSED void 
 	assert_string_equal(incident.output.items[0], "/home/ubuntu/t.py: logging in with " R);
 }
 
+static struct frame *add_frame(struct incident *incident)
+{
+	struct thread *thread = PUSH(&incident->threads);
+
+	return PUSH(&thread->frames);
+}
+
+static void locals_lose_secrets_and_keep_data(UNUSED void **state)
+{
+	/* A name, its value, and what is left of that if not all. */
+	static const char *const cases[][3] = {
+		{ "password", "'hunter2'", R },
+		{ "password", "123456", R },
+		{ "token", "'" SECRET "'", R },
+		{ "hf_token", "u'abc'", R },
+		{ "authkey", "b'\\x01\\x02'... (32 bytes)", R },
+		{ "auth", "('ada', 'hunter2')", R },
+		{ "api_keys", "['abc', 'def']", R },
+		{ "config", "{'api_key': 'two words', 'lr': 0.1}", "{'api_key': '" R "', 'lr': 0.1}" },
+		{ "config", "{'db': {'password': b'it\\'s\"'}}", "{'db': {'password': b'" R "'}}" },
+		{ "config", "{'auth': ('a)', 'b'), 'n': 1}", "{'auth': " R ", 'n': 1}" },
+		{ "argv", "['get', '--password', 'abc']", "['get', '--password', '" R "']" },
+		{ "url", "'redis://:abc@cache'", "'redis://:" R "@cache'" },
+		{ "line", "'password=abc lr=1'", "'password=" R " lr=1'" },
+		{ "text", "'hf_" SECRET "'", "'" R "'" },
+		{ "token", "50256" },
+		{ "token", "'internationalization'" },
+		{ "token", "Tensor(shape=(1,), dtype=int64, device=cpu)" },
+		{ "new_token", "['a', 'b']" },
+		{ "tokens", "['the', 'cat']" },
+		{ "key", "'n01440764_10026'" },
+		{ "s3_key", "'images/00173.jpg'" },
+		{ "password", "None" },
+		{ "credentials", "<Credentials>" },
+		{ "credentials", "PosixPath('a/b.json')" },
+		{ "columns", "['password', 'label']" },
+		{ "batch", "{'new_token': 12345678, 'token': Tensor(shape=(3,), dtype=int64)}" },
+	};
+
+	FOREACH_ARRAY(row, cases) {
+		AUTO(incident_clear) struct incident incident = { 0 };
+		struct frame *frame = add_frame(&incident);
+
+		pairs_add(&frame->locals, (*row)[0], (*row)[1]);
+		incident_redact(&incident);
+		assert_string_equal(frame->locals.items[0].value, (*row)[2] ? (*row)[2] : (*row)[1]);
+	}
+}
+
+static void source_loses_literal_secrets_only(UNUSED void **state)
+{
+	static const char *const cases[][2] = {
+		{ "connect(user='ada', password='hunter2')", "connect(user='ada', password='" R "')" },
+		{ "api_key: str = \"abc\"", "api_key: str = \"" R "\"" },
+		{ "os.environ['HF_TOKEN'] = 'abc'", "os.environ['HF_TOKEN'] = '" R "'" },
+		{ "os.getenv('HF_TOKEN', 'abc123')", "os.getenv('HF_TOKEN', '" R "')" },
+		{ "add('--password', type=str, default='abc')",
+		  "add('--password', type=str, default='" R "')" },
+		{ "wandb.login(key='0123456789abcdef0123456789abcdef01234567')", "wandb.login(key='" R "')" },
+		{ "login('hf_" SECRET "')  # password: abc", "login('" R "')  # password: " R },
+		{ "password = 'cut sho", "password = '" R },
+		{ "token = tokens[i + 1]" },
+		{ "password = getpass()" },
+		{ "login(token=token, password=pw2)" },
+		{ "api_key = config['api_key']" },
+		{ "def load(path, token: Optional[str] = None):" },
+		{ "if token == '[CLS]' or auth == 'oauth':" },
+		{ "get(f'https://{user}:{password}@host/?token={token}')" },
+		{ "headers = {'Authorization': 'Bearer ' + token}" },
+		{ "headers = {'Authorization': f'Bearer {token}'}" },
+		{ "print('password: %s' % password)" },
+		{ "add('--hf-token', '-t', help='Your token')" },
+		{ "sorted(rows, key=lambda row: row['length'])" },
+		{ "table.get(key='validation_split_2')" },
+	};
+
+	FOREACH_ARRAY(row, cases) {
+		AUTO(incident_clear) struct incident incident = { 0 };
+		struct frame *frame = add_frame(&incident);
+
+		frame->source = text_copy((*row)[0]);
+		incident_redact(&incident);
+		assert_string_equal(frame->source, (*row)[1] ? (*row)[1] : (*row)[0]);
+	}
+}
+
+static void a_secret_local_vanishes_from_the_whole_record(UNUSED void **state)
+{
+	AUTO(incident_clear) struct incident incident = { .exception = NEW(struct exception) };
+	struct exception *cause = PUSH(&incident.exception->related);
+	struct frame *inner = add_frame(&incident);
+	struct frame *outer = PUSH(&cause->frames);
+
+	pairs_add(&inner->locals, "value", "'" SECRET "'");
+	pairs_add(&inner->locals, "cut", "'a long text with q7Lm2Xw9Rt4Z'... (900 characters)");
+	pairs_add(&inner->locals, "told", "'s3same77'");
+	pairs_add(&outer->locals, "api_key", "'" SECRET "'");
+	pairs_add(&outer->locals, "config", "{'password': 'back\\\\slash1'}");
+	inner->source = text_copy("send('" SECRET "')");
+	incident.exception->message = text_copy("refused " SECRET);
+	cause->message = text_copy("bad password=s3same77");
+	strings_add(&incident.output, "trying back\\slash1");
+	incident_redact(&incident);
+
+	assert_string_equal(pairs_get(&inner->locals, "value"), "'" R "'");
+	assert_string_equal(pairs_get(&inner->locals, "cut"), "'a long text with " R "'... (900 characters)");
+	assert_string_equal(pairs_get(&inner->locals, "told"), "'" R "'");
+	assert_string_equal(inner->source, "send('" R "')");
+	assert_string_equal(incident.exception->message, "refused " R);
+	assert_string_equal(cause->message, "bad password=" R);
+	assert_string_equal(incident.output.items[0], "trying " R);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -182,6 +295,9 @@ int main(void)
 		cmocka_unit_test(secrets_leave_the_command),
 		cmocka_unit_test(the_environment_keeps_only_what_bears_on_a_failure),
 		cmocka_unit_test(a_secret_that_is_a_common_word_spares_what_spotter_made),
+		cmocka_unit_test(locals_lose_secrets_and_keep_data),
+		cmocka_unit_test(source_loses_literal_secrets_only),
+		cmocka_unit_test(a_secret_local_vanishes_from_the_whole_record),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
