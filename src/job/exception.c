@@ -31,6 +31,18 @@ static bool is_python(const struct process *process)
 	       is_named(process->executable, "pypy");
 }
 
+static bool is_before_3_13(const struct process *process)
+{
+	const char *version = process->python ? process->python->version : NULL;
+
+	if (!version && process->executable)
+		version = text_after_prefix(path_base_name(process->executable), "python");
+	if (!version)
+		return false;
+	const char *minor = text_after_prefix(version, "3.");
+	return minor ? strtol(minor, NULL, 10) < 13 : version[0] == '2';
+}
+
 static bool hides_its_children(const struct job *job, const struct process *process)
 {
 	static const char *const remote[] = { "srun", "ssh", "docker", "podman", "mpirun", "mpiexec" };
@@ -120,9 +132,10 @@ static struct traceback_query make_query(const struct job *job, const struct cas
 	};
 
 	query.local_rank.known = local_rank && parse_integer(local_rank, &query.local_rank.value) == 0;
-	/* Under -m, sys.exit() returns from main() too. */
+	/* Under -m, and from 3.13, sys.exit() returns from main() too. */
 	query.uncaught =
-		incident->kind == INCIDENT_KILLED || (query.script && find_route(incident) == ROUTE_RETURN);
+		incident->kind == INCIDENT_KILLED ||
+		(query.script && is_before_3_13(&incident->process) && find_route(incident) == ROUTE_RETURN);
 	query.chose_to_exit =
 		find_route(incident) == ROUTE_INTERPRETER || find_route(incident) == ROUTE_LIBRARY;
 	return query;

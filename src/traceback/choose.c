@@ -3,6 +3,9 @@
 
 /* A handler that prints an exception and exits has little more to say. */
 #define PARTING_LINES_MAX 12
+/* An interpreter that shuts down may: a long message, then whatever runs at exit. */
+#define SHUTDOWN_LINES_MAX 60
+#define OPEN_BARS_MAX 2
 
 struct candidate {
 	struct traceback traceback;
@@ -86,30 +89,37 @@ static void collect(struct cursor *cursor, const struct traceback_query *query, 
 	}
 }
 
-static size_t count_lines(const char *text)
+static size_t count_unindented_lines(const char *text)
 {
 	size_t lines = 0;
 
 	for (; text && *text; text++)
-		lines += *text == '\n';
+		lines += text[0] == '\n' && !strchr(" \t\n", text[1]);
 	return lines;
 }
 
 static bool was_survived(const struct cursor *cursor, const struct candidate *candidate,
                          const struct traceback_query *query)
 {
+	const struct exception *exception = &candidate->traceback.exception;
+	bool reached_top = !query->chose_to_exit && text_equal(outermost(exception)->function, "<module>");
 	/* What was taken for the rest of the message may have been the job going on. */
-	size_t lines = count_lines(candidate->traceback.exception.message);
+	size_t lines = count_unindented_lines(exception->message);
+	size_t bars = 0;
 
 	if (candidate->traceback.launcher || is_surely_uncaught(candidate, query))
 		return false;
+	/* Other ranks go on for a while, and their steps look like this one's. */
+	if (reached_top && query->rank.known)
+		return false;
 	for (size_t i = candidate->end; i < cursor->count; i++) {
 		const char *line = cursor->items[i];
-		if (line_is_progress(line))
+		/* A bar that was still open is drawn once more at exit. */
+		if (line_is_bar(line) ? !reached_top || ++bars > OPEN_BARS_MAX : line_is_progress(line))
 			return true;
 		lines += line[0] && line[0] != ' ' && !text_after_prefix(line, "wandb:");
 	}
-	return lines > PARTING_LINES_MAX;
+	return lines > (reached_top ? SHUTDOWN_LINES_MAX : PARTING_LINES_MAX);
 }
 
 static bool are_alike(const struct exception *a, const struct exception *b)

@@ -44,6 +44,7 @@ const char *line_relation(const char *line);
 /* The length of the name that starts "Type: message", or 0. */
 size_t line_type_length(const char *line);
 bool line_names_usual_type(const char *line);
+bool line_is_bar(const char *line);
 bool line_is_progress(const char *line);
 /* Whether it is some logger's or launcher's, and so no part of a message. */
 bool line_is_foreign(const char *line);

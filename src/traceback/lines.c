@@ -90,10 +90,15 @@ static bool is_log_record(const char *line)
 	return line_matches(line, forms, COUNT(forms));
 }
 
+bool line_is_bar(const char *line)
+{
+	static const char *const bars[] = { "*[0-9]%|*", "*[0-9]it \\[[0-9]*", "*[0-9]/*[0-9] \\[[=>.]*" };
+
+	return line_matches(line, bars, COUNT(bars));
+}
+
 bool line_is_progress(const char *line)
 {
-	static const char *const bars[] = { "*[0-9]%|*", "*[0-9]it \\[[0-9]*", "*[0-9]/*[0-9] \\[[=>.]*",
-		                            "{'loss': *" };
 	static const char *const words[] = { "step", "epoch", "iteration", "iter", "batch" };
 
 	FOREACH_ARRAY(word, words) {
@@ -105,7 +110,7 @@ bool line_is_progress(const char *line)
 		    (found - line <= PROGRESS_COLUMN_MAX || is_log_record(line) || strcasestr(line, "loss")))
 			return true;
 	}
-	return line_matches(line, bars, COUNT(bars));
+	return line_is_bar(line) || text_after_prefix(line, "{'loss': ");
 }
 
 bool line_excuses_traceback(const char *line)

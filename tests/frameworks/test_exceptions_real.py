@@ -49,6 +49,11 @@ def test_a_coloured_chain(box, python):
         [] if "py2.7" in str(python) else [("context", "KeyError")])
 
 
+def test_buffered_steps_do_not_hide_an_exception(box, python):
+    script = box.write("job.py", FAIL + "print('step 1')\nload()")
+    raised(box, "sh", "-c", f"exec {python} {script} 2>&1")
+
+
 def test_a_syntax_error(box, python):
     box.run(python, box.write("job.py", "x = 1\nx = = 2\n"))
     exception = box.incident()["exception"]

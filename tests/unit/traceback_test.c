@@ -29,6 +29,9 @@ static const struct example {
 	  { .uncaught = true } },
 	{ HEADER MAIN "Diverged\n", "Diverged() <module>:9", { 0 } },
 	{ PLAIN "step 7\n", "", { 0 } },
+	{ PLAIN " 5%|#  | 1/20\n", "ValueError(bad) load:4 <module>:9", { 0 } },
+	{ PLAIN " 5%|#  | 1/20\n", "", { .chose_to_exit = true } },
+	{ PLAIN "step 7\n", "ValueError(bad) load:4 <module>:9", { .rank = { true, 1 } } },
 	{ PLAIN, "", { .script = "other.py" } },
 	{ "Exception in thread Thread-1:\n" PLAIN, "", { 0 } },
 	{ "Process Process-1:\n" PLAIN, "", { 0 } },
@@ -96,7 +99,7 @@ static char *find(const char *output, const struct traceback_query *query)
 	struct exception exception = { 0 };
 	struct buffer text = { 0 };
 
-	for (size_t length = 0; *output; output += length + (output[length] != '\0')) {
+	for (size_t length = 0; output && *output; output += length + (output[length] != '\0')) {
 		length = strcspn(output, "\n");
 		strings_take(&lines, text_copy_n(output, length));
 	}
@@ -146,7 +149,7 @@ static void survives_mutations(UNUSED void **state)
 			buffer_add(&output, example->output + start, length - start - cut);
 			buffer_add_text(&output, rand_r(&seed) % 4 ? "" : CAUSE);
 		}
-		for (int spoilt = rand_r(&seed) % 4; spoilt > 0; spoilt--)
+		for (int spoilt = rand_r(&seed) % 4; spoilt > 0 && output.length > 0; spoilt--)
 			output.data[(size_t)rand_r(&seed) % output.length] =
 				"\n :\"|+9\xff"[rand_r(&seed) % 8];
 		AUTO(free_string) char *found = find(output.data, &example->query);
