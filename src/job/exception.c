@@ -165,7 +165,8 @@ static bool find_exception(const struct job *job, const struct casualty *casualt
 
 	/* A launcher forwards output late, or reports for its worker. By then the parent has spoken too. */
 	query.only_headed = query.worker && !casualty->death.ranked &&
-	                    (casualty->output.taken || !query.script || is_forked(job, casualty));
+	                    (casualty->output.taken || !query.script ||
+	                     text_equal(query.script, "<string>") || is_forked(job, casualty));
 	if (traceback_find(&last->long_tail, &query, ret, gaps))
 		return true;
 	if (gaps->count == 0 && query.uncaught && casualty->incident.kind == INCIDENT_EXIT)

@@ -153,9 +153,33 @@ static void take(struct traceback *traceback, const struct traceback_query *quer
 		strings_add(gaps, "the traceback has more chained or nested exceptions than are listed");
 }
 
+/* Ranks often fail alike, and then the error is known though their frames are shuffled. */
+static bool take_common_error(const struct strings *lines, struct exception *ret)
+{
+	const char *error = NULL;
+	size_t errors = 0;
+	size_t headers = 0;
+
+	FOREACH(line, lines) {
+		headers += line_is_header(*line);
+		if (!line_names_usual_type(*line))
+			continue;
+		if (error && !text_equal(error, *line))
+			return false;
+		error = *line;
+		errors++;
+	}
+	if (!error || errors < MAX(headers, 2))
+		return false;
+	ret->type = text_copy_n(error, line_type_length(error));
+	ret->message = text_copy(text_after_prefix(error + strlen(ret->type), ": "));
+	return true;
+}
+
 static bool find_among(const struct strings *lines, struct label wanted, const struct traceback_query *query,
                        struct exception *ret, struct strings *gaps)
 {
+	AUTO(strings_clear) struct strings own = { 0 };
 	AUTO(cursor_clear) struct cursor cursor = { 0 };
 	AUTO(candidates_clear) struct candidates candidates = { 0 };
 	struct candidate *best = NULL;
@@ -165,8 +189,10 @@ static bool find_among(const struct strings *lines, struct label wanted, const s
 		struct label label;
 		const char *text = label_split(*line, &label);
 		if (label.kind == wanted.kind && label.number == wanted.number)
-			*PUSH(&cursor) = text;
+			strings_take(&own, label_strip_repeats(*line, text));
 	}
+	FOREACH(line, &own)
+		*PUSH(&cursor) = *line;
 	collect(&cursor, query, &candidates);
 	FOREACH(candidate, &candidates) {
 		if (was_survived(&cursor, candidate, query) ||
@@ -179,6 +205,11 @@ static bool find_among(const struct strings *lines, struct label wanted, const s
 		best = candidate;
 	}
 	if (best && (ambiguous || best->traceback.tangled)) {
+		if (take_common_error(&own, ret)) {
+			strings_add(gaps, "no frames for the exception: several tracebacks of it are mixed "
+			                  "in the output");
+			return true;
+		}
 		strings_add(gaps, "no exception: several tracebacks are mixed in the output, and nothing "
 		                  "says which is this process's");
 		return false;

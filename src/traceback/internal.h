@@ -67,6 +67,8 @@ struct label {
 
 /* Returns the text after the prefixes, of which the innermost is the label. */
 const char *label_split(const char *line, struct label *ret);
+/* A copy of `text`, as label_split() found it in `line`, without the tags that mpirun put within it. */
+char *label_strip_repeats(const char *line, const char *text);
 
 /* frames.c */
 

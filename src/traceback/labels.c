@@ -71,3 +71,18 @@ const char *label_split(const char *line, struct label *ret)
 	}
 	return line;
 }
+
+/* mpirun tags each piece that it reads, and the interpreter writes a line in several. */
+char *label_strip_repeats(const char *line, const char *text)
+{
+	const char *tag_end = memmem(line, (size_t)(text - line), ">:", 2);
+	struct buffer clean = { 0 };
+
+	if (!tag_end)
+		return text_copy(text);
+	AUTO(free_string) char *tag = text_copy_n(line, (size_t)(tag_end - line) + 2);
+	for (const char *repeat; (repeat = strstr(text, tag)); text = repeat + strlen(tag))
+		buffer_add(&clean, text, (size_t)(repeat - text));
+	buffer_add_text(&clean, text);
+	return buffer_take(&clean);
+}

@@ -66,6 +66,13 @@ def test_a_child_process_gets_its_own_exception_and_not_its_parents(box):
     assert summary(incident["exception"]) == ("ValueError", "bad sample")
 
 
+def test_a_silent_child_does_not_get_its_parents_exception(box):
+    box.run(PYTHON, "-c", "import subprocess, sys; subprocess.run([sys.executable, '-c', 'exit(1)'], check=True)")
+    incident = box.incident()
+    assert incident["process"]["command"][-1] == "exit(1)"
+    assert not incident.get("exception")
+
+
 def test_under_a_shell(box):
     box.run("sh", "-ec", f"{PYTHON} {box.write('job.py', FAIL + 'load()')}; echo never")
     assert summary(box.incident()["exception"]) == ("ValueError", "bad sample")

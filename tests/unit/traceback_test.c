@@ -39,6 +39,10 @@ static const struct example {
 	{ LOAD "ValueError: bad\n", "ValueError(bad) load:4gap", { 0 } },
 	{ HEADER MAIN HEADER MAIN "KeyError: 1\n" LOAD "ValueError: bad\n", "gap", { 0 } },
 	{ PLAIN HEADER MAIN "KeyError: 1\n", "gap", { .has_peers = true } },
+	{ HEADER MAIN HEADER MAIN "KeyError: 1\nKeyError: 1\n", "KeyError(1)gap", { 0 } },
+	{ LABELLED("[1,3]<stderr>:", "OSError[1,3]<stderr>:: disk[1,3]<stderr>:"),
+	  "OSError(disk) <module>:9",
+	  { .rank = { true, 3 } } },
 	{ PLAIN PLAIN, "ValueError(bad) load:4 <module>:9", { .has_peers = true } },
 	{ "OSError: 1\n" CAUSE PLAIN, "ValueError(bad) load:4 <module>:9 [cause OSError(1)]", { 0 } },
 	{ "  + Exception Group " HEADER
