@@ -3,6 +3,7 @@
 
 #define PATH_PARTS_MAX 128
 #define WRAPPERS_MAX 3
+#define TEXT_BUFFER_OFFSET (2 * WORD)
 
 /* As pathlib does: an absolute segment starts afresh, and empty and "." parts go. */
 static void join_segment(struct characters *path, const struct characters *segment)
@@ -85,6 +86,15 @@ static bool read_stdio_file(struct pyobjects *objects, uint64_t object, struct f
 	return read_member(objects, object, "name", &ret->name);
 }
 
+/* A text file's buffer follows two flags and a size. Not every version declares it as a slot. */
+static bool read_wrapped(struct pyobjects *objects, uint64_t object, uint64_t *ret)
+{
+	if (kind_of(objects, object) == KIND_BUFFERED_FILE)
+		return read_member(objects, object, "raw", ret);
+	return kind_of(objects, object) == KIND_TEXT_FILE &&
+	       read_word(objects, body_of(objects, object) + TEXT_BUFFER_OFFSET, ret);
+}
+
 static bool read_file(struct pyobjects *objects, uint64_t object, struct file *ret)
 {
 	for (size_t i = 0; i < WRAPPERS_MAX; i++) {
@@ -94,8 +104,7 @@ static bool read_file(struct pyobjects *objects, uint64_t object, struct file *r
 			return read_raw_file(objects, object, ret);
 		if (kind == KIND_STDIO_FILE)
 			return read_stdio_file(objects, object, ret);
-		if ((kind != KIND_TEXT_FILE && kind != KIND_BUFFERED_FILE) ||
-		    !read_member(objects, object, kind == KIND_TEXT_FILE ? "buffer" : "raw", &object))
+		if (!read_wrapped(objects, object, &object))
 			return false;
 	}
 	return false;
