@@ -59,5 +59,28 @@ void native_find_source_lines(struct native *native);
 /* Appends what has been found out about one frame: the calls inlined into it, then the frame itself. */
 void native_describe(struct native *native, const struct native_frame *frame, struct frames *frames);
 
+/* Symbols, by name. A module is given by its place in native_list_modules(). */
+
+struct native_symbol {
+	uint64_t address; /* 0 where the module does not define it */
+	uint64_t size;
+};
+
+size_t native_count_modules(const struct native *native);
+/* From memory alone. */
+struct native_symbol native_find_export(struct native *native, size_t module, const char *name);
+/* From the file of the main program, which exports little. Finds nothing in a library. */
+struct native_symbol native_find_in_program(struct native *native, size_t module, const char *name);
+/* Whether a frame runs `function`, or a part that the compiler split from it. Needs no symbols. */
+bool native_frame_is_in(struct native *native, const struct native_frame *frame,
+                        struct native_symbol function);
+/* The addresses that a short function's code may refer to, in order, among some that it does not. */
+size_t native_list_references(struct memory *memory, struct native_symbol function, uint64_t *ret,
+                              size_t limit);
+/* What pthread_self() gives in the thread. */
+uint64_t native_pthread(const struct registers *registers);
+/* The other way, for a thread without registers: its tid as the process numbers it, or 0. */
+pid_t native_pthread_tid(struct memory *memory, uint64_t pthread);
+
 /* A C++ or Rust name as its source spells it, less the compiler's suffixes; any other as it is. */
 char *native_demangle(const char *symbol);

@@ -27,6 +27,8 @@ static inline bool signal_in_mask(uint64_t mask, int signal)
 }
 
 int proc_read_status(pid_t tid, struct proc_status *ret);
+/* When its program was started, by the wall clock: for a fork that has not run another, its parent's. */
+int proc_read_program_start(pid_t pid, usec_t *ret);
 int proc_read_command(int proc_dir, struct strings *ret);
 /* NAME=VALUE, as they were when the program started. */
 int proc_read_environment(int proc_dir, struct strings *ret);
@@ -95,6 +97,9 @@ struct memory;
 
 /* Borrows `fd`, a /proc/PID/mem. With -1, every read fails. */
 struct memory *memory_new(int fd);
+/* Memory of any other origin, such as a recording. `read` gives all that is asked for, or -EFAULT. */
+typedef int memory_reader(void *context, uint64_t address, void *ret, size_t length);
+struct memory *memory_new_from(memory_reader *read, void *context);
 void memory_free(struct memory **memory);
 /* All of it, or -EFAULT. */
 int memory_read(struct memory *memory, uint64_t address, void *ret, size_t length);

@@ -12,11 +12,14 @@ static const struct section sections[] = {
 	{ "the memory map", 3 * SECOND, capture_mappings },
 	{ "the loaded libraries and the stacks", 6 * SECOND, capture_modules },
 	{ "the native stacks", 10 * SECOND, capture_stacks },
+	{ "the Python frames", 6 * SECOND, capture_python_frames },
+	{ "the values of Python variables", 4 * SECOND, capture_python_values },
 	{ "whether the memory was still intact", 2 * SECOND, capture_check_memory },
 	{ "the names of the threads", 3 * SECOND, capture_thread_names },
 	{ "the open and mapped files", 3 * SECOND, capture_files },
 	{ "the sizes of the files", 2 * SECOND, capture_file_sizes },
 	{ "the names of native functions", 8 * SECOND, capture_symbols },
+	{ "the text of Python source lines", 3 * SECOND, capture_python_source },
 	{ "source lines and inlined calls", 8 * SECOND, capture_source_lines },
 };
 

@@ -2,6 +2,7 @@
 
 #include <spotter/capture.h>
 #include <spotter/native.h>
+#include <spotter/python.h>
 
 /* What the sections share. Any section may have been left out, so none may count on another's results. */
 struct capture {
@@ -14,6 +15,10 @@ struct capture {
 	struct native *native;       /* NULL if the modules were not read */
 	struct native_stack *stacks; /* one for each of the target's threads; NULL if none was unwound */
 	struct strings thread_names; /* likewise, or empty */
+	struct native_stack handler; /* the failing thread's frames since the fault, innermost first */
+
+	struct python *python;              /* NULL if the process has none that can be read */
+	struct python_stack *python_stacks; /* one for each of the target's threads, if there is `python` */
 
 	bool blame_settled;
 	const struct capture_fault *fault; /* the one to blame, if any */
@@ -29,11 +34,18 @@ void capture_check_memory(struct capture *capture);
 /* threads.c */
 const struct capture_thread *capture_find_thread(const struct capture *capture, pid_t tid);
 struct native_stack *capture_stack_of(const struct capture *capture, const struct capture_thread *thread);
+/* The one that failed, or else the main one. May be NULL. */
+const struct capture_thread *capture_first_thread(struct capture *capture);
 void capture_thread_names(struct capture *capture);
 void capture_stacks(struct capture *capture);
 void capture_symbols(struct capture *capture);
 void capture_source_lines(struct capture *capture);
 void capture_list_threads(struct capture *capture);
+
+/* python.c */
+void capture_python_frames(struct capture *capture);
+void capture_python_values(struct capture *capture);
+void capture_python_source(struct capture *capture);
 
 /* ending.c. Blame is settled once, by the stacks if they have been read by then. */
 void capture_settle_blame(struct capture *capture);

@@ -33,6 +33,21 @@ void capture_thread_names(struct capture *capture)
 	}
 }
 
+/* Moves the frames of the stack at the death that lie inside the frame where the signal arrived. */
+static void keep_handler(struct capture *capture, struct native_stack *at_death)
+{
+	size_t depth = 0;
+
+	FOREACH(frame, &at_death->frames) {
+		if (frame->interrupted && frame->sp == registers_sp(&capture->fault->registers))
+			break;
+		depth++;
+	}
+	capture->handler = *at_death;
+	capture->handler.frames.count = depth;
+	*at_death = (struct native_stack){ 0 };
+}
+
 void capture_stacks(struct capture *capture)
 {
 	const struct capture_target *target = capture->target;
@@ -49,7 +64,7 @@ void capture_stacks(struct capture *capture)
 	if (capture->fault) {
 		struct native_stack *stack =
 			capture_stack_of(capture, capture_find_thread(capture, capture->fault->tid));
-		native_stack_clear(stack);
+		keep_handler(capture, stack);
 		native_unwind(capture->native, &capture->fault->registers, stack);
 	}
 }
@@ -82,9 +97,9 @@ static struct thread *add_thread(struct capture *capture, const struct capture_t
 		thread->cut_short = text_copy("the stack could not be read");
 	} else {
 		thread->cut_short = text_copy(stack->cut_short);
-		FOREACH(frame, &stack->frames)
-			native_describe(capture->native, frame, &thread->frames);
 	}
+	python_merge(capture->python_stacks ? &capture->python_stacks[index] : NULL, capture->native, stack,
+	             &thread->frames);
 	return thread;
 }
 
@@ -101,9 +116,10 @@ static void note_missing_frames(struct incident *incident, const struct thread *
 	FOREACH(frame, &thread->frames) {
 		if (frame->omitted_after.known)
 			incident_add_gap(incident,
-			                 "%" PRId64 " frames in the middle of thread %" PRId64
+			                 "%" PRId64 " %sframes in the middle of thread %" PRId64
 			                 "'s stack are left out.",
-			                 frame->omitted_after.value, thread->tid);
+			                 frame->omitted_after.value,
+			                 frame->kind == FRAME_PYTHON ? "Python " : "", thread->tid);
 		if (frame->guessed && thread == incident->threads.items)
 			incident_add_gap(incident,
 			                 "Some code on thread %" PRId64
@@ -113,13 +129,25 @@ static void note_missing_frames(struct incident *incident, const struct thread *
 	}
 }
 
+static const struct capture_thread *failed_thread(struct capture *capture)
+{
+	capture_settle_blame(capture);
+	return capture_find_thread(capture,
+	                           capture->fault ? capture->fault->tid : capture->target->fatal_tid);
+}
+
+const struct capture_thread *capture_first_thread(struct capture *capture)
+{
+	const struct capture_thread *failed = failed_thread(capture);
+	return failed ? failed : capture_find_thread(capture, capture->target->pid);
+}
+
 void capture_list_threads(struct capture *capture)
 {
 	const struct capture_target *target = capture->target;
 	const struct capture_fault *fault = capture->fault;
-	const struct capture_thread *failed =
-		capture_find_thread(capture, fault ? fault->tid : target->fatal_tid);
-	const struct capture_thread *first = failed ? failed : capture_find_thread(capture, target->pid);
+	const struct capture_thread *failed = failed_thread(capture);
+	const struct capture_thread *first = capture_first_thread(capture);
 
 	if (first) {
 		struct thread *thread = add_thread(capture, first);

@@ -6,6 +6,7 @@
 #define SYMBOLS_MAX (TABLE_BYTES_MAX / sizeof(Elf64_Sym))
 #define RELOCATIONS_BYTES_MAX (1 * MIB)
 #define NAME_BYTES_MAX 256
+#define HASH_CHAIN_MAX 4096
 #define STUB_DISTANCE_MAX 256
 
 struct dynamic {
@@ -113,6 +114,73 @@ const char *symbol_name(const struct symbol_table *table, const Elf64_Sym *symbo
 		return NULL;
 	const char *name = table->names + symbol->st_name;
 	return name[0] && memchr(name, '\0', table->names_size - symbol->st_name) ? name : NULL;
+}
+
+static struct native_symbol definition_at(const struct dynamic *dynamic, size_t index, const char *name)
+{
+	Elf64_Sym symbol;
+	uint64_t address = in_process(dynamic, dynamic->values[DT_SYMTAB]) + index * sizeof(symbol);
+
+	if (memory_read(dynamic->memory, address, &symbol, sizeof(symbol)) < 0 ||
+	    symbol.st_shndx == SHN_UNDEF)
+		return (struct native_symbol){ 0 };
+	AUTO(free_string)
+	char *found = memory_read_string(dynamic->memory,
+	                                 in_process(dynamic, dynamic->values[DT_STRTAB]) + symbol.st_name,
+	                                 NAME_BYTES_MAX);
+	if (!text_equal(found, name))
+		return (struct native_symbol){ 0 };
+	return (struct native_symbol){ dynamic->module->bias + symbol.st_value, symbol.st_size };
+}
+
+static struct native_symbol find_by_gnu_hash(const struct dynamic *dynamic, const char *name)
+{
+	uint64_t table = in_process(dynamic, dynamic->gnu_hash);
+	size_t bucket_count = read_number(dynamic, table, 0), first_hashed = read_number(dynamic, table, 1);
+	size_t buckets = 4 + 2 * (size_t)read_number(dynamic, table, 2);
+	uint32_t hash = (uint32_t)elf_gnu_hash(name);
+	size_t first = bucket_count ? read_number(dynamic, table, buckets + hash % bucket_count) : 0;
+	struct native_symbol found = { 0 };
+
+	for (size_t i = first; first != 0 && !found.address && i < first + HASH_CHAIN_MAX; i++) {
+		uint32_t entry = read_number(dynamic, table, buckets + bucket_count + i - first_hashed);
+		if ((entry | 1) == (hash | 1))
+			found = definition_at(dynamic, i, name);
+		if (entry & 1)
+			break;
+	}
+	return found;
+}
+
+static struct native_symbol find_by_hash(const struct dynamic *dynamic, const char *name)
+{
+	uint64_t table = in_process(dynamic, dynamic->values[DT_HASH]);
+	size_t bucket_count = read_number(dynamic, table, 0);
+	size_t index = bucket_count ? read_number(dynamic, table, 2 + elf_hash(name) % bucket_count) : 0;
+	struct native_symbol found = { 0 };
+
+	for (size_t i = 0; index != 0 && !found.address && i < HASH_CHAIN_MAX; i++) {
+		found = definition_at(dynamic, index, name);
+		index = read_number(dynamic, table, 2 + bucket_count + index);
+	}
+	return found;
+}
+
+struct native_symbol native_find_export(struct native *native, size_t module, const char *name)
+{
+	struct dynamic dynamic;
+
+	if (!dynamic_read(native, &native->modules.items[module], &dynamic) ||
+	    (!dynamic.gnu_hash && !dynamic.values[DT_HASH]))
+		return (struct native_symbol){ 0 };
+	return dynamic.gnu_hash ? find_by_gnu_hash(&dynamic, name) : find_by_hash(&dynamic, name);
+}
+
+bool dynamic_is_program(struct native *native, const struct native_module *module)
+{
+	struct dynamic dynamic;
+	return module->header.e_type == ET_EXEC ||
+	       (dynamic_read(native, module, &dynamic) && dynamic.values[DT_DEBUG] != 0);
 }
 
 /* Looking for the exported functions, such as memcpy, whose slots lead to a site's function. */

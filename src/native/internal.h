@@ -49,6 +49,8 @@ struct site {
 	struct extent extent;               /* of its function, by the unwind tables; empty if unknown */
 	Dwarf_Frame *rules;                 /* for STEP_LIBDW */
 	const struct native_module *caller; /* of one frame that was here */
+	uint64_t tested_owner;              /* the function that native_frame_is_in() last asked about */
+	bool is_split_part;                 /* and the answer */
 	char *function;
 	struct frames source; /* function, file and line of each inlined call, then of the frame itself */
 };
@@ -103,11 +105,13 @@ struct symbol_table {
 const char *symbol_name(const struct symbol_table *table, const Elf64_Sym *symbol);
 bool dynamic_read_symbols(struct native *native, const struct native_module *module,
                           struct symbol_table *ret);
+bool dynamic_is_program(struct native *native, const struct native_module *module);
 void dynamic_free_symbols(struct symbol_table *table);
 /* The function that the loader resolved to the site's code, for its caller or for its own module. */
 char *dynamic_name_implementation(struct native *native, const struct site *site);
 
 /* symbols.c */
+bool elf_read_symbols(Elf *elf, const char *section_name, struct symbol_table *ret);
 bool symbol_name_is_better(const char *name, const char *other);
 
 /* The two ways to take a step by unwind information. `covers` says whether a site has any. */

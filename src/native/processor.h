@@ -32,3 +32,5 @@ bool processor_follows_call(struct memory *memory, uint64_t return_address);
 int processor_step_from_entry(struct memory *memory, struct native_registers *registers);
 /* Steps to the caller, supposing that the callee keeps a frame pointer. */
 int processor_step_by_frame_pointer(struct memory *memory, struct native_registers *registers);
+/* How many jumps lead from one stretch of code into another, beyond its first instruction. */
+size_t processor_count_jumps(struct memory *memory, struct extent from, struct extent into);

@@ -93,9 +93,9 @@ static void scan_table(struct lookup *lookup, const struct symbol_table *table)
 	}
 }
 
-static bool scan_section(struct lookup *lookup, Elf *elf, const char *name)
+bool elf_read_symbols(Elf *elf, const char *section_name, struct symbol_table *ret)
 {
-	Elf_Scn *section = elf_find_section(elf, name);
+	Elf_Scn *section = elf_find_section(elf, section_name);
 	if (!section)
 		return false;
 	const Elf_Data *symbols = elf_getdata(section, NULL);
@@ -103,12 +103,21 @@ static bool scan_section(struct lookup *lookup, Elf *elf, const char *name)
 	if (!symbols || !names || symbols->d_type != ELF_T_SYM || !symbols->d_buf || !names->d_buf)
 		return false;
 
-	struct symbol_table table = {
+	*ret = (struct symbol_table){
 		.symbols = symbols->d_buf,
 		.count = symbols->d_size / sizeof(Elf64_Sym),
 		.names = names->d_buf,
 		.names_size = names->d_size,
 	};
+	return true;
+}
+
+static bool scan_section(struct lookup *lookup, Elf *elf, const char *name)
+{
+	struct symbol_table table;
+
+	if (!elf_read_symbols(elf, name, &table))
+		return false;
 	scan_table(lookup, &table);
 	return true;
 }

@@ -7,6 +7,8 @@
 #define SYSCALL_BYTES 2
 #define CALL_BYTES_MAX 7
 #define STUB_BYTES_MAX 128
+#define FUNCTION_BYTES_MAX (1 * MIB)
+#define GLIBC_PTHREAD_TID_OFFSET 720
 
 bool processor_resumes_at(uint64_t pc, uint64_t sp, const struct registers *interrupted)
 {
@@ -81,22 +83,60 @@ bool processor_follows_call(struct memory *memory, uint64_t return_address)
 	return code[CALL_BYTES_MAX - 5] == 0xe8;
 }
 
-bool processor_jumps_into(struct memory *memory, struct extent from, struct extent into)
+size_t processor_count_jumps(struct memory *memory, struct extent from, struct extent into)
 {
-	uint8_t code[STUB_BYTES_MAX];
-	size_t size = from.end - from.start;
+	size_t size = MIN(from.end - from.start, FUNCTION_BYTES_MAX), count = 0;
+	AUTO(free_bytes) uint8_t *code = allocate(size + 1);
 	int32_t distance = 0;
 
-	if (size > sizeof(code) || memory_read(memory, from.start, code, size) < 0)
-		return false;
+	if (memory_read(memory, from.start, code, size) < 0)
+		return 0;
 	for (size_t at = 1; at + 1 + sizeof(distance) <= size; at++) {
 		bool conditional = code[at - 1] == 0x0f && code[at] >> 4 == 8;
 		memcpy(&distance, code + at + 1, sizeof(distance));
 		uint64_t target = from.start + at + 1 + sizeof(distance) + (uint64_t)distance;
-		if ((code[at] == 0xe9 || conditional) && target > into.start && target < into.end)
-			return true;
+		count += (code[at] == 0xe9 || conditional) && target > into.start && target < into.end;
 	}
-	return false;
+	return count;
+}
+
+bool processor_jumps_into(struct memory *memory, struct extent from, struct extent into)
+{
+	return from.end - from.start <= STUB_BYTES_MAX && processor_count_jumps(memory, from, into) > 0;
+}
+
+/* An operand is four bytes: a distance from the instruction's end or, in code that is not PIC, an address. */
+size_t native_list_references(struct memory *memory, struct native_symbol function, uint64_t *ret,
+                              size_t limit)
+{
+	uint8_t code[STUB_BYTES_MAX];
+	size_t size = MIN(function.size, sizeof(code)), count = 0;
+	int32_t operand = 0;
+
+	if (memory_read(memory, function.address, code, size) < 0)
+		return 0;
+	for (size_t at = 1; at + sizeof(operand) <= size && count < limit; at++) {
+		bool relative = at > 1 && (code[at - 2] == 0x8b || code[at - 2] == 0x8d) &&
+		                (code[at - 1] & 0xc7) == 5;
+		bool immediate = (code[at - 1] & 0xf8) == 0xb8;
+		memcpy(&operand, code + at, sizeof(operand));
+		if (relative)
+			ret[count++] = function.address + at + sizeof(operand) + (uint64_t)operand;
+		else if (immediate && function.address <= INT32_MAX)
+			ret[count++] = (uint32_t)operand;
+	}
+	return count;
+}
+
+uint64_t native_pthread(const struct registers *registers)
+{
+	return registers->raw.fs_base;
+}
+
+pid_t native_pthread_tid(struct memory *memory, uint64_t pthread)
+{
+	pid_t tid = 0;
+	return memory_read(memory, pthread + GLIBC_PTHREAD_TID_OFFSET, &tid, sizeof(tid)) < 0 ? 0 : tid;
 }
 
 int processor_step_from_entry(struct memory *memory, struct native_registers *registers)

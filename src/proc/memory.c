@@ -15,27 +15,43 @@ struct block {
 };
 
 struct memory {
+	memory_reader *read;
+	void *context;
 	int fd;
 	struct block blocks[BLOCK_COUNT];
 };
-
-struct memory *memory_new(int fd)
-{
-	struct memory *memory = NEW(struct memory);
-	memory->fd = fd;
-	return memory;
-}
-
-void memory_free(struct memory **memory)
-{
-	free(TAKE(*memory));
-}
 
 static int read_uncached(int fd, uint64_t address, void *ret, size_t length)
 {
 	if (address > INT64_MAX)
 		return -EFAULT;
 	return pread(fd, ret, length, (off_t)address) == (ssize_t)length ? 0 : -EFAULT;
+}
+
+static int read_process(void *fd, uint64_t address, void *ret, size_t length)
+{
+	return read_uncached(*(int *)fd, address, ret, length);
+}
+
+struct memory *memory_new_from(memory_reader *read, void *context)
+{
+	struct memory *memory = NEW(struct memory);
+	memory->read = read;
+	memory->context = context;
+	return memory;
+}
+
+struct memory *memory_new(int fd)
+{
+	struct memory *memory = memory_new_from(read_process, NULL);
+	memory->fd = fd;
+	memory->context = &memory->fd;
+	return memory;
+}
+
+void memory_free(struct memory **memory)
+{
+	free(TAKE(*memory));
 }
 
 static const uint8_t *cached_bytes(struct memory *memory, uint64_t address, size_t *ret_available)
@@ -45,7 +61,7 @@ static const uint8_t *cached_bytes(struct memory *memory, uint64_t address, size
 
 	if (!block->filled || block->address != address - within) {
 		block->address = address - within;
-		block->filled = read_uncached(memory->fd, block->address, block->bytes, BLOCK_BYTES) == 0;
+		block->filled = memory->read(memory->context, block->address, block->bytes, BLOCK_BYTES) == 0;
 	}
 	*ret_available = BLOCK_BYTES - within;
 	return block->filled ? block->bytes + within : NULL;
@@ -54,7 +70,7 @@ static const uint8_t *cached_bytes(struct memory *memory, uint64_t address, size
 int memory_read(struct memory *memory, uint64_t address, void *ret, size_t length)
 {
 	if (length > BLOCK_BYTES)
-		return read_uncached(memory->fd, address, ret, length);
+		return memory->read(memory->context, address, ret, length);
 
 	for (size_t done = 0, available = 0; done < length; done += available) {
 		const uint8_t *bytes = cached_bytes(memory, address + done, &available);

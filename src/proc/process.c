@@ -1,9 +1,13 @@
 #include <fcntl.h>
+#include <time.h>
 
 #include <spotter/proc.h>
 
 #define STATUS_BYTES_MAX (1 * MIB) /* the list of groups can be long */
 #define LIST_BYTES_MAX (1 * MIB)
+#define STAT_BYTES_MAX (4 * KIB)
+#define FORK_DEPTH_MAX 64
+#define FORKED_WITHOUT_EXEC 0x40 /* the kernel's PF_FORKNOEXEC */
 
 int proc_open(pid_t pid)
 {
@@ -59,6 +63,47 @@ int proc_read_status(pid_t tid, struct proc_status *ret)
 		.caught = status_number(text, "\nSigCgt:", 16),
 	};
 	memcpy(ret->name, name, MIN(strcspn(name, "\n"), sizeof(ret->name) - 1));
+	return 0;
+}
+
+enum stat_field {
+	STAT_NAME = 2,
+	STAT_PARENT = 4,
+	STAT_FLAGS = 9,
+	STAT_START = 22,
+};
+
+static uint64_t stat_number(const char *stat, enum stat_field field)
+{
+	const char *at = strrchr(stat, ')');
+
+	for (int i = STAT_NAME; at && i < (int)field; i++)
+		at = strchr(at + 1, ' ');
+	return at ? strtoull(at, NULL, 10) : 0;
+}
+
+int proc_read_program_start(pid_t pid, usec_t *ret)
+{
+	uint64_t ticks = 0;
+	struct timespec uptime;
+
+	for (size_t depth = 0; depth < FORK_DEPTH_MAX; depth++) {
+		AUTO(free_string) char *path = text_format("/proc/%d/stat", pid);
+		AUTO(free_string) char *stat = NULL;
+		int r = read_file_at(AT_FDCWD, path, STAT_BYTES_MAX, &stat, NULL);
+		if (r < 0 && depth == 0)
+			return r;
+		if (r < 0)
+			break;
+		ticks = stat_number(stat, STAT_START);
+		if (!(stat_number(stat, STAT_FLAGS) & FORKED_WITHOUT_EXEC))
+			break;
+		pid = (pid_t)stat_number(stat, STAT_PARENT);
+	}
+	clock_gettime(CLOCK_BOOTTIME, &uptime);
+	usec_t boot = time_wall() - uptime.tv_sec * SECOND - uptime.tv_nsec / 1000;
+	/* The kernel rounds down to a tick. Rounded up, whatever was done before the start is earlier. */
+	*ret = boot + (usec_t)(ticks + 1) * SECOND / sysconf(_SC_CLK_TCK);
 	return 0;
 }
 

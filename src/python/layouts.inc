@@ -313,7 +313,6 @@
 	.published.code_variable_names = 328,
 	.published.code_variable_kinds = 336,
 	.published.code_instructions = 344,
-	.gil_is_optional = 1,
 	.at.gil_enabled = 0,
 },
 {
@@ -391,7 +390,6 @@
 	.published.code_variable_names = 368,
 	.published.code_variable_kinds = 376,
 	.published.code_instructions = 384,
-	.gil_is_optional = 1,
 	.at.gil_enabled = 0,
 	.published.frame_copy_index = 304,
 	.published.code_copies = 392,

@@ -1,0 +1,148 @@
+/* The text of each frame's line, from the files as the process sees them. */
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "internal.h"
+
+#define SOURCE_FILES_MAX 512
+#define SOURCE_BYTES_MAX (8 * MIB)
+#define LINE_BYTES_MAX 400
+#define CHANGED_FILES_NAMED_MAX 3
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+struct source {
+	char *text;
+	VECTOR(const char *) lines;
+};
+
+/* Only finds the file, since opening a device or a pipe has effects. */
+static int find_file(int proc_dir, const char *path)
+{
+	bool absolute = path[0] == '/';
+	AUTO(close_fd)
+	int base = openat(proc_dir, absolute ? "root" : "cwd", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = absolute ? RESOLVE_IN_ROOT : 0 };
+
+	if (base < 0)
+		return -errno;
+	int fd = (int)syscall(SYS_openat2, base, path, &how, sizeof(how));
+	if (fd < 0 && (errno == ENOSYS || errno == EPERM))
+		fd = openat(base, path + strspn(path, "/"), O_PATH | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
+}
+
+static bool is_after(struct timespec time, usec_t moment)
+{
+	return time.tv_sec > moment / SECOND ||
+	       (time.tv_sec == moment / SECOND && time.tv_nsec / 1000 > moment % SECOND);
+}
+
+/* A copy may bring an old time of modification. The time of change tells, unless a new link moved it. */
+static bool has_changed(const struct stat *status, usec_t since)
+{
+	return is_after(status->st_mtim, since) ||
+	       (status->st_nlink == 1 && is_after(status->st_ctim, since));
+}
+
+static void split_lines(struct source *source)
+{
+	const char *after_mark = text_after_prefix(source->text, BYTE_ORDER_MARK);
+
+	for (const char *line = after_mark ? after_mark : source->text; *line;) {
+		*PUSH(&source->lines) = line;
+		line += strcspn(line, "\r\n");
+		line += line[0] == '\r' && line[1] == '\n' ? 2 : line[0] != '\0';
+	}
+}
+
+/* -ESTALE if it may not be what the interpreter read. */
+static int source_load(int proc_dir, const char *path, usec_t started, struct source *ret)
+{
+	AUTO(close_fd) int fd = find_file(proc_dir, path);
+	struct stat status;
+
+	if (fd < 0)
+		return fd;
+	/* Some files of /proc are regular and empty, yet a read of them waits or takes something away. */
+	if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size == 0 ||
+	    (size_t)status.st_size > SOURCE_BYTES_MAX)
+		return -EINVAL;
+	if (has_changed(&status, started))
+		return -ESTALE;
+
+	AUTO(free_string) char *link = text_format("/proc/self/fd/%d", fd);
+	int r = read_file_at(AT_FDCWD, link, (size_t)status.st_size, &ret->text, NULL);
+	if (r >= 0)
+		split_lines(ret);
+	return r;
+}
+
+static void source_clear(struct source *source)
+{
+	free(source->text);
+	free(source->lines.items);
+}
+
+static char *source_line(const struct source *source, int64_t number)
+{
+	if (number < 1 || (size_t)number > source->lines.count)
+		return NULL;
+	const char *line = source->lines.items[number - 1];
+	size_t length = 0;
+
+	line += strspn(line, " \t\f");
+	while (length <= LINE_BYTES_MAX && !strchr("\r\n", line[length]))
+		length++;
+	if (length > LINE_BYTES_MAX) {
+		for (length = LINE_BYTES_MAX; length > 0 && (line[length] & 0xc0) == 0x80;)
+			length--;
+		return text_format("%.*s...", (int)length, line);
+	}
+	while (length > 0 && strchr(" \t", line[length - 1]))
+		length--;
+	return length > 0 ? text_copy_n(line, length) : NULL;
+}
+
+static void fill_frames(struct python *python, const char *path, const struct source *source)
+{
+	FOREACH(thread, &python->threads)
+		FOREACH(each, &thread->frames)
+			if (each->frame.line.known && text_equal(each->frame.file, path))
+				text_replace(&each->frame.source,
+				             source_line(source, each->frame.line.value));
+}
+
+/* Code that came from no file has a name such as <string>. */
+static void list_files(const struct python *python, struct strings *paths)
+{
+	FOREACH(thread, &python->threads)
+		FOREACH(each, &thread->frames) {
+			const char *path = each->frame.file;
+			if (path && path[0] != '<' && paths->count < SOURCE_FILES_MAX &&
+			    !strings_contain(paths, path))
+				strings_add(paths, path);
+		}
+}
+
+void python_read_source(struct python *python, int proc_dir, usec_t started)
+{
+	AUTO(strings_clear) struct strings paths = { 0 };
+	size_t changed = 0;
+
+	list_files(python, &paths);
+	FOREACH(path, &paths) {
+		AUTO(source_clear) struct source source = { 0 };
+		int r = source_load(proc_dir, *path, started, &source);
+		if (r >= 0)
+			fill_frames(python, *path, &source);
+		if (r == -ESTALE && ++changed <= CHANGED_FILES_NAMED_MAX)
+			strings_addf(&python->gaps,
+			             "%s changed after the program started, so its text is not shown.",
+			             *path);
+	}
+	if (changed > CHANGED_FILES_NAMED_MAX)
+		strings_addf(&python->gaps, "In all, %zu Python files changed after the program started.",
+		             changed);
+}
