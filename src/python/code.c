@@ -64,9 +64,9 @@ struct maybe code_line(struct python_reader *reader, const struct code *code, in
 	reader->line_bytes_decoded += code->lines_size;
 
 	/* A frame that has not begun is just before its first instruction. */
-	struct maybe distance =
-		offset < 0 ? known(0)
-			   : line_table_find(reader->layout.line_format, code->lines, code->lines_size, offset);
+	struct maybe distance = offset < 0 ? known(0)
+	                                   : instruction_line(reader->layout.line_format, code->lines,
+	                                                      code->lines_size, offset);
 	int64_t line = code->first_line + distance.value;
 	return distance.known && line > 0 ? known(line) : (struct maybe){ 0 };
 }

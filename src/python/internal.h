@@ -74,7 +74,7 @@ struct maybe code_line(struct python_reader *reader, const struct code *code, in
 void codes_free(struct python_reader *reader);
 
 /* lines.c. The line of the instruction `offset` bytes into the code, less the code's first line. */
-struct maybe line_table_find(enum line_format format, const uint8_t *table, size_t size, int64_t offset);
+struct maybe instruction_line(enum line_format format, const uint8_t *table, size_t size, int64_t offset);
 
 /* frames.c */
 void thread_read_frames(struct python_reader *reader, struct python_thread *thread);

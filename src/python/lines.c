@@ -75,7 +75,7 @@ static struct maybe find_in_locations(const uint8_t *table, size_t size, int64_t
 	return (struct maybe){ 0 };
 }
 
-struct maybe line_table_find(enum line_format format, const uint8_t *table, size_t size, int64_t offset)
+struct maybe instruction_line(enum line_format format, const uint8_t *table, size_t size, int64_t offset)
 {
 	if (format == LINES_LOCATIONS)
 		return find_in_locations(table, size, offset);
