@@ -34,7 +34,7 @@ int pyobject_cell_content(struct pyobjects *objects, uint64_t cell, uint64_t *re
 /* A short text, as Python would spell the value where it can be read, and else its type. Never NULL. */
 char *pyobject_describe(struct pyobjects *objects, uint64_t object);
 /*
- * Adds the data of a module's dict, described: not its modules, functions, classes or __special__ names. Of
+ * Adds the data of a module's dict, described: not __special__ names, nor what would show only its type. Of
  * more than `limit`, those defined last are kept, since a script's loop comes after its constants.
  */
 void pyobject_globals(struct pyobjects *objects, uint64_t dict, size_t limit, struct pairs *ret);

@@ -219,7 +219,7 @@ void pyobject_globals(struct pyobjects *objects, uint64_t dict, size_t limit, st
 		AUTO(free_string) char *name = pyobject_text(objects, items.items[i].key, NAME_LENGTH_MAX);
 
 		if (!name || (text_after_prefix(name, "__") && text_has_suffix(name, "__")) ||
-		    kind_of(objects, items.items[i].value) == KIND_CODE)
+		    kind_of(objects, items.items[i].value) == KIND_OTHER)
 			continue;
 
 		AUTO(free_string) char *value = pyobject_describe(objects, items.items[i].value);

@@ -13,7 +13,6 @@
 
 enum kind {
 	KIND_OTHER,
-	KIND_CODE, /* modules, functions and classes */
 	KIND_NONE,
 	KIND_ELLIPSIS,
 	KIND_BOOL,

@@ -55,14 +55,6 @@ static const struct known_type {
 	{ "numpy.dtype", KIND_DTYPE, 0 },
 	{ "torch._C.TensorBase", KIND_TENSOR, 0 },
 	{ "torch._C._TensorBase", KIND_TENSOR, 0 },
-	{ "module", KIND_CODE, 0 },
-	{ "type", KIND_CODE, 0 },
-	{ "classobj", KIND_CODE, 2 },
-	{ "function", KIND_CODE, 0 },
-	{ "method", KIND_CODE, 3 },
-	{ "instancemethod", KIND_CODE, 0 },
-	{ "builtin_function_or_method", KIND_CODE, 0 },
-	{ "numpy.ufunc", KIND_CODE, 0 },
 };
 
 struct pyobjects *pyobjects_new(struct memory *memory, struct python_version version)

@@ -8,7 +8,9 @@
 
 #define QUOTES "'\""
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-#define WORD_LENGTH_MAX 20
+#define DIGITS "0123456789"
+#define MIXED_WORD_LENGTH 8
+#define RANDOM_PART_LENGTH 16
 #define HEX_KEY_LENGTH_MIN 32
 
 /* Of the text between the quotes. A line may end within it. */
@@ -58,20 +60,34 @@ static size_t value_length(const char *value)
 	return (size_t)(at - value);
 }
 
-/* A word of a vocabulary, or the name of a sample. */
-static bool is_data(const char *text)
+static bool is_vocabulary_word(const char *text)
 {
-	size_t length = strlen(text);
+	return strlen(text) < (strpbrk(text, DIGITS) ? MIXED_WORD_LENGTH : UNMISTAKABLE_LENGTH);
+}
+
+/* A file's name, or short parts as in encoder.layer.0.weight. */
+static bool is_item_name(const char *text)
+{
 	const char *extension = strrchr(text, '.');
 
-	return length < UNMISTAKABLE_LENGTH || (length <= WORD_LENGTH_MAX && !strpbrk(text, "0123456789")) ||
-	       (extension && strlen(extension) <= strlen(".parquet") &&
-	        extension[1 + strspn(extension + 1, LETTERS "34")] == '\0');
+	if (extension && strlen(extension) <= strlen(".parquet") &&
+	    extension[1 + strspn(extension + 1, LETTERS "34")] == '\0')
+		return true;
+	for (const char *part = text; *part; part += strspn(part, "._ :")) {
+		size_t length = strcspn(part, "._ :");
+		if (length >= RANDOM_PART_LENGTH)
+			return false;
+		part += length;
+	}
+	return true;
 }
 
 static bool text_is_secret(const char *name, const char *text)
 {
-	return setting_is_secret(name, text) && !(name_may_be_data(name) && is_data(text));
+	if (!setting_is_secret(name, text))
+		return false;
+	return !name_may_be_data(name) ||
+	       !(strcasestr(name, "token") ? is_vocabulary_word(text) : is_item_name(text));
 }
 
 static bool holds_secret(const char *name, const char *value)
@@ -164,7 +180,7 @@ static bool is_bound_secret(const struct scan *scan, const char *text)
 	/* A bare `key` is a dict's, unless it holds nothing but a long number, as in wandb.login(key="...").
 	 */
 	if (scan->is_source && text_equal(scan->name, "key"))
-		return strlen(text) >= HEX_KEY_LENGTH_MIN && text[strspn(text, "0123456789abcdef")] == '\0';
+		return strlen(text) >= HEX_KEY_LENGTH_MIN && text[strspn(text, DIGITS "abcdef")] == '\0';
 	return text_is_secret(scan->name, text);
 }
 
@@ -193,7 +209,7 @@ static void scan_word(struct scan *scan)
 {
 	/* As in `token: str = "..."` and `"--token", default="..."`. */
 	static const char *const transparent[] = { "str", "bytes", "default", "type" };
-	const char *end = scan->at + strspn(scan->at, LETTERS "_0123456789");
+	const char *end = scan->at + strspn(scan->at, LETTERS DIGITS "_");
 	AUTO(free_string) char *word = text_copy_n(scan->at, (size_t)(end - scan->at));
 	bool is_prefix = *end && strchr(QUOTES, *end);
 
@@ -253,7 +269,7 @@ static void redact_spelling(struct secrets *secrets, char **text, bool is_source
 	while (*scan.at) {
 		if (strchr(QUOTES, *scan.at))
 			scan_literal(&scan);
-		else if (strchr(LETTERS "_0123456789", *scan.at))
+		else if (strchr(LETTERS DIGITS "_", *scan.at))
 			scan_word(&scan);
 		else if (*scan.at == '#')
 			scan_comment(&scan);
