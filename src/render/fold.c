@@ -168,7 +168,8 @@ struct rows stack_fold(const struct frames *frames, size_t room)
 		i += add_cycle(&rows, &shown, i);
 	if (frames_first_python(frames))
 		fold_around_python(&rows, room);
-	fold_runs(&rows, interpreter_run, 0);
+	else
+		fold_runs(&rows, interpreter_run, 0);
 	fold_runs(&rows, plumbing_run, room);
 	fold_runs(&rows, nameless_run, room);
 

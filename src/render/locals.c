@@ -1,7 +1,7 @@
 /* The few lines that a Python frame's values get, with those that can name a sample first. */
 #include "sections.h"
 
-#define VALUE_WIDTH_MAX ((size_t)44)
+#define VALUE_WIDTH_MAX ((size_t)56)
 
 enum interest {
 	NAMES_A_FILE,

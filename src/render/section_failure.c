@@ -88,10 +88,6 @@ static char *failure_and_place(const struct incident *incident, bool brief)
 	if (brief)
 		return text_format("%s under %s", failure, place);
 
-	/* The user's own line, which follows, says more than a second native name. */
-	if (frames_first_users(frames) && own->kind == FRAME_NATIVE)
-		return text_format("%s under %s", failure, place);
-
 	AUTO(free_string) char *inner = describe_briefly(top);
 	return text_format("%s in %s, called from %s", failure, inner, place);
 }
