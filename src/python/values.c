@@ -72,6 +72,17 @@ static uint64_t value_of(struct python_reader *reader, const struct python_frame
 	return value;
 }
 
+/* A script's variables are globals. Those of a library that is being imported say nothing of the job. */
+static bool is_top_of_script(const struct frame *frame)
+{
+	static const char *const installed[] = { "/site-packages/", "/dist-packages/", "/lib/python" };
+
+	FOREACH_ARRAY(folder, installed)
+		if (frame->file && strstr(frame->file, *folder))
+			return false;
+	return text_equal(frame->function, "<module>");
+}
+
 size_t python_read_values(struct python *python, struct python_frame *frame, size_t limit)
 {
 	struct python_reader *reader = python->reader;
@@ -93,8 +104,7 @@ size_t python_read_values(struct python *python, struct python_frame *frame, siz
 		AUTO(free_string) char *text = pyobject_describe(reader->objects, value);
 		pairs_add(locals, name, text);
 	}
-	/* What a script calls its variables are globals. */
-	if (text_equal(frame->frame.function, "<module>") && locals->count < limit)
+	if (is_top_of_script(&frame->frame) && locals->count < limit)
 		pyobject_globals(reader->objects,
 		                 word_at(reader, frame->address + reader->layout.at.frame_globals),
 		                 limit - locals->count, locals);

@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import Box
-from harness.python import (EVALUATORS, assert_same_stack, outline, python_frames, python_functions,
-                            run_shapes)
+from harness.python import assert_same_stack, outline, python_frames, python_functions, run_shapes
 from harness.scenario import ENVIRONMENTS
 from harness.waiting import TIMEOUT
 
@@ -60,14 +59,14 @@ def test_every_thread_has_the_frames_that_the_interpreter_reports(crowd):
     assert [gap for gap in incident["gaps"] if "in the middle of" not in gap] == []
 
 
-def test_frames_take_the_place_of_the_evaluator(crowd):
+def test_frames_take_the_place_of_the_evaluator(crowd, version):
     _, shapes = crowd
     assert outline(shapes["callbacks"][0], "call_back")[:7] == [
         "park", "<lambda>", "inner_callback", "call_back", "outer_callback", "call_back", "callbacks"]
+    evaluator = "PyEval_EvalFrameEx" if version == "2.7" else "_PyEval_EvalFrameDefault"
     for shape, (thread, _) in shapes.items():
-        for frame, callee in zip(thread["frames"][1:], thread["frames"]):
-            is_evaluator = frame["function"] == "_PyEval_EvalFrameDefault" and not frame.get("omitted_after")
-            assert not is_evaluator or callee["function"] in EVALUATORS, shape
+        left = [frame for frame in thread["frames"] if frame["function"] == evaluator]
+        assert [frame for frame in left if not frame.get("omitted_after")] == [], shape
 
 
 def test_the_interpreter_is_described(crowd, version, python):
@@ -109,6 +108,11 @@ def test_a_worker_forked_by_a_thread_has_its_inherited_frames_marked(box, python
     assert_same_stack(thread, stacks["crash"])
     own = [frame["function"] for frame in python_frames(thread) if not frame.get("inherited")]
     assert own == ["crash", "run", "_bootstrap", "__init__" if version == "2.7" else "_launch"]
+
+
+def test_a_thread_started_after_a_fork_has_only_its_own_frames(box, python):
+    incident, stacks = run_shapes(box, python, "successor")
+    assert_same_stack(incident["threads"][0], stacks["crash"])
 
 
 def test_the_collector_is_noticed(box, python, version):

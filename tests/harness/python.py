@@ -3,8 +3,6 @@
 import json
 from pathlib import Path
 
-EVALUATORS = {"_PyEval_EvalFrameDefault", "PyEval_EvalFrameEx"}
-
 
 def calls_library(box):
     return box.subject("python_calls", "-shared", "-fPIC", "-fno-omit-frame-pointer", output="libcalls.so")

@@ -203,6 +203,16 @@ def worker():
     sys.exit(1)
 
 
+def successor():
+    """Python 2 keeps the states of the parent's threads, and the child's first thread reuses a pthread."""
+    start(lambda: park("parent's"))
+    os.read(arrivals, 1)
+    if os.fork() == 0:
+        start(plain).join()
+    os.wait()
+    os._exit(1)
+
+
 def collecting():
     class Cycle(object):
         pass
