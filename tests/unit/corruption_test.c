@@ -20,6 +20,7 @@
 #define PAGE_BUCKETS 4093
 #define WORD sizeof(uint64_t)
 #define FAULTS_MAX 4
+#define BYTES_PER_READ 64 /* a long read counts as several */
 #define VALUE_READS_MAX 200000
 #define VALUE_TEXT_MAX (16 * KIB) /* a whole path of escapes, begun just within the budget */
 #define STACK_READS_MAX 2000000
@@ -61,6 +62,8 @@ static struct {
 	struct addresses *log;
 	struct fault faults[FAULTS_MAX];
 	size_t fault_count;
+	bool boundless; /* what was not recorded reads as zeros, so that only a reader's own limits end a walk
+	                 */
 	size_t reads;
 	size_t reads_max;
 	int64_t seed;
@@ -70,13 +73,19 @@ static struct {
 static int read_page(uint64_t address, const uint8_t **ret)
 {
 	__typeof__(&recording.buckets[0]) bucket = &recording.buckets[address / PAGE_BYTES % PAGE_BUCKETS];
-	struct page fresh = { .address = address };
+	static const uint8_t zeros[PAGE_BYTES];
 
 	FOREACH(page, bucket)
 		if (page->address == address) {
 			*ret = page->bytes;
 			return 0;
 		}
+	if (trial.boundless && address > 0) {
+		*ret = zeros;
+		return 0;
+	}
+
+	struct page fresh = { .address = address };
 	if (recording.process < 0 ||
 	    pread(recording.process, fresh.bytes, PAGE_BYTES, (off_t)address) != PAGE_BYTES)
 		return -EFAULT;
@@ -104,7 +113,8 @@ static int read_recording(UNUSED void *context, uint64_t address, void *ret, siz
 /* Above the cache of pages, so that each word that a reader asks for is seen. */
 static int read_damaged(uint64_t address, void *ret, size_t length)
 {
-	if (trial.reads_max && ++trial.reads > trial.reads_max)
+	trial.reads += 1 + length / BYTES_PER_READ;
+	if (trial.reads_max && trial.reads > trial.reads_max)
 		fail_msg("seed %" PRId64 ": still reading after %zu reads", trial.seed, trial.reads_max);
 	if (read_recording(NULL, address, ret, length) < 0)
 		return -EFAULT;
@@ -203,6 +213,7 @@ static void begin_trial(int64_t seed, const struct addresses *used, size_t reads
 	trial = (__typeof__(trial)){ .seed = seed, .random = (uint64_t)seed, .reads_max = reads_max };
 	for (size_t count = 1 + random_word() % FAULTS_MAX; trial.fault_count < count;)
 		trial.faults[trial.fault_count++] = random_fault(used);
+	trial.boundless = random_word() % 2;
 }
 
 static void begin_intact(struct addresses *log)
