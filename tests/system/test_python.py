@@ -84,7 +84,7 @@ def test_a_crash_after_finalisation_has_no_frames_and_no_gap(box):
 
 
 def test_a_second_copy_of_the_interpreter_is_passed_over(box):
-    assert_shows_job(crash(box, *box.python(JOB), env={"LD_PRELOAD": shared_library()}))
+    assert_shows_job(crash(box, "env", f"LD_PRELOAD={shared_library()}", *box.python(JOB)))
 
 
 def test_the_interpreter_may_be_deleted(box):
