@@ -2,6 +2,8 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
+#include <spotter/frames.h>
+
 #include "internal.h"
 
 #define THREAD_NAME_BYTES_MAX 64
@@ -142,6 +144,14 @@ const struct capture_thread *capture_first_thread(struct capture *capture)
 	return failed ? failed : capture_find_thread(capture, capture->target->pid);
 }
 
+/* Before 3.7 the collector's flag is private, but its frame may have a name. */
+static void note_collector(struct interpreter *python, const struct thread *thread)
+{
+	FOREACH(frame, &thread->frames)
+		if (python && text_equal(frame->function, "collect") && frame_is_interpreter(frame))
+			python->collecting = true;
+}
+
 void capture_list_threads(struct capture *capture)
 {
 	const struct capture_target *target = capture->target;
@@ -160,6 +170,8 @@ void capture_list_threads(struct capture *capture)
 
 	if (!failed && capture->incident.kind == INCIDENT_CRASH && target->threads.count > 1)
 		incident_add_gap(&capture->incident, "Which thread failed is not known.");
-	FOREACH(thread, &capture->incident.threads)
+	FOREACH(thread, &capture->incident.threads) {
 		note_missing_frames(&capture->incident, thread);
+		note_collector(capture->incident.process.python, thread);
+	}
 }

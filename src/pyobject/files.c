@@ -124,7 +124,7 @@ static bool describe_file_name(struct pyobjects *objects, uint64_t name, struct 
 	}
 }
 
-bool describe_file(struct pyobjects *objects, uint64_t object, struct buffer *out)
+bool describe_file_object(struct pyobjects *objects, uint64_t object, struct buffer *out)
 {
 	struct file file = { 0 };
 

@@ -138,7 +138,7 @@ bool dict_find(struct pyobjects *objects, uint64_t dict, const char *key, uint64
 /* files.c, numpy.c and torch.c */
 
 bool describe_path(struct pyobjects *objects, uint64_t object, struct buffer *out);
-bool describe_file(struct pyobjects *objects, uint64_t object, struct buffer *out);
+bool describe_file_object(struct pyobjects *objects, uint64_t object, struct buffer *out);
 bool describe_array(struct pyobjects *objects, uint64_t object, struct buffer *out);
 bool describe_array_scalar(struct pyobjects *objects, uint64_t object, struct buffer *out);
 bool describe_dtype(struct pyobjects *objects, uint64_t object, struct buffer *out);

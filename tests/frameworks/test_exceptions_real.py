@@ -6,9 +6,8 @@ import shutil
 import pytest
 
 from harness import PYTHON
-from harness.scenario import ENVIRONMENTS, locate
+from harness.scenario import ENVIRONMENTS, VERSIONS, locate
 
-VERSIONS = ["2.7", *(f"3.{minor}" for minor in range(6, 16)), "3.13t", "3.14t"]
 FAIL = "def load(*_):\n    raise ValueError('bad\\nsample')\n"
 
 

@@ -7,11 +7,10 @@ import pytest
 
 from harness import Box
 from harness.python import assert_same_stack, outline, python_frames, python_functions, run_shapes
-from harness.scenario import ENVIRONMENTS
+from harness.scenario import ENVIRONMENTS, VERSIONS
 from harness.waiting import TIMEOUT
 
 REPOSITORY = Path(__file__).resolve().parents[2]
-VERSIONS = "2.7 3.6 3.7 3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15".split()
 
 
 def since(version, first):

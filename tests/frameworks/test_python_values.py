@@ -7,9 +7,8 @@ from pathlib import Path
 
 import pytest
 from harness import TESTS, TIMEOUT
-from harness.scenario import ENVIRONMENTS
+from harness.scenario import ENVIRONMENTS, VERSIONS
 
-VERSIONS = ["2.7", "3.6", "3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15"]
 CASES = [(f"py{version}", "core") for version in VERSIONS] + [
     ("tf", "arrays"), ("torch", "arrays"), ("torch", "tensors"),
 ]

@@ -13,6 +13,7 @@ from .stage import PYTHON
 
 ENVIRONMENTS = Path(os.environ.get("SPOTTER_ENVS", "/var/tmp/spotter-envs"))
 SCENARIO_TIMEOUT = 300
+VERSIONS = "2.7 3.6 3.7 3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15".split()  # of CPython
 
 # The variable that a job reads, and where under ENVIRONMENTS it points unless it is already set.
 FRAMEWORKS = {
