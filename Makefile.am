@@ -20,6 +20,7 @@ CLEANFILES =
 # Each folder lists its own sources and unit tests.
 include src/base/files.am
 include src/model/files.am
+include src/sections/files.am
 include src/machine/files.am
 include src/frames/files.am
 include src/proc/files.am
@@ -37,9 +38,13 @@ include src/store/files.am
 include src/service/files.am
 include src/render/files.am
 include src/options/files.am
+include src/resources/files.am
+include src/dataset/files.am
+include src/software/files.am
+include src/history/files.am
+include src/cause/files.am
 include src/job/files.am
 include src/cli/files.am
-include src/cli/run.am
 include man/files.am
 include systemd/files.am
 include tests/files.am

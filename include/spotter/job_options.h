@@ -23,6 +23,7 @@ struct job_options {
 	enum leftovers leftovers;
 	bool no_relay;
 	bool no_locals;
+	bool trace_files;
 };
 
 #define JOB_OPTIONS_HELP_ASKED 1

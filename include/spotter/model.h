@@ -67,12 +67,26 @@ struct frames {
 	size_t count;
 };
 
+/* A call of open(), as --trace-files saw it end. */
+struct file_open {
+	char *path;  /* absolute if it succeeded, else as the program gave it */
+	char *error; /* ENOENT; NULL if it succeeded */
+	bool writing;
+	usec_t time;
+};
+
+struct file_opens {
+	struct file_open *items; /* newest first */
+	size_t count;
+};
+
 struct thread {
 	int64_t tid;
 	char *name;
 	struct frames frames;   /* innermost first */
 	char *cut_short;        /* why the stack ends early, if it does */
 	struct pairs registers; /* of the failing thread only */
+	struct file_opens opens;
 };
 
 struct threads {
@@ -240,6 +254,13 @@ struct incident {
 	VECTOR(struct consequence) consequences;
 	VECTOR(struct other_process) others;
 	struct strings gaps;
+	/* Evidence for the findings. Each has a header under model/, and is NULL where it is not known. */
+	struct fault_facts *fault;
+	struct resource_facts *resources;
+	struct data_facts *data;
+	struct software_changes *changes;
+	struct recurrence *recurrence;
+	bool files_traced;
 	usec_t attempt_started;
 	bool attempt_running; /* recorded while the attempt went on, so `fatal` may still change */
 	int64_t revision;     /* of two copies of one record, the higher is the later */
@@ -279,6 +300,7 @@ struct run {
 	struct maybe exit_status;
 	char *signal;
 	VECTOR(struct attempt) attempts;
+	struct software *software;
 	int64_t revision;
 };
 
@@ -292,9 +314,11 @@ int enum_from_name(const char *const *names, const char *name);
 
 struct record_type;
 
-extern const struct record_type frame_record, thread_record, process_record, exception_record, signal_record,
-	data_file_record, module_record, finding_record, progress_record, consequence_record,
-	scheduler_record, other_process_record, incident_record, attempt_record, run_record;
+extern const struct record_type frame_record, thread_record, process_record, file_open_record,
+	fault_facts_record, resource_facts_record, data_facts_record, software_record,
+	software_changes_record, recurrence_record, exception_record, signal_record, data_file_record,
+	module_record, finding_record, progress_record, consequence_record, scheduler_record,
+	other_process_record, incident_record, attempt_record, run_record;
 
 /* Frees what the record owns, and zeroes it. */
 void record_clear(const struct record_type *type, void *record);
@@ -307,6 +331,9 @@ int record_from_json(const struct record_type *type, const json_t *json, void *r
 /* The same two, as compact text. */
 char *record_to_text(const struct record_type *type, const void *record);
 int record_from_text(const struct record_type *type, const char *text, size_t length, void *record);
+/* And as the whole of a memfd, which is how a worker hands a record back. An empty one is -ENODATA. */
+int record_to_fd(const struct record_type *type, const void *record, int fd);
+int record_from_fd(const struct record_type *type, int fd, void *record);
 /* Calls `visit` on every string of the record, which it may replace. The names of pairs are left out. */
 void record_visit_strings(const struct record_type *type, void *record,
                           void (*visit)(char **text, void *context), void *context);

@@ -73,6 +73,8 @@ struct tracer_events {
 	bool (*signalled)(void *context, struct traced_process *process, siginfo_t *info);
 	/* The main process stopped for this signal, or with 0, went on. */
 	void (*suspended)(void *context, int signal);
+	/* Its last thread is at its exit stop, however it ends: /proc/TID still shows its memory. */
+	void (*exiting)(void *context, struct traced_process *process, pid_t tid);
 	/* It ends abnormally, or soon after a fault. Returns whether to hold it. */
 	bool (*dying)(void *context, struct traced_process *process);
 	/* All its threads are held, or as many as could be. tracer_release() lets it die. */

@@ -1,31 +1,41 @@
 /* What is read from a dying process, and in which order. */
+#include <spotter/sections.h>
+
 #include "internal.h"
-#include "sections.h"
 
 #define CAPTURE_MEMORY_MAX (1024 * MIB)
 
 /* Memory comes early: the kernel takes it from a victim of the OOM killer about two seconds after the kill.
  */
-static const struct section sections[] = {
-	{ "the process's program, folder and limits", 3 * SECOND, capture_process },
-	{ "the command and environment", 3 * SECOND, capture_command },
-	{ "the memory map", 3 * SECOND, capture_mappings },
-	{ "the loaded libraries and the stacks", 6 * SECOND, capture_modules },
-	{ "the native stacks", 10 * SECOND, capture_stacks },
-	{ "the Python frames", 6 * SECOND, capture_python_frames },
-	{ "the values of Python variables", 4 * SECOND, capture_python_values },
-	{ "whether the memory was still intact", 2 * SECOND, capture_check_memory },
-	{ "the names of the threads", 3 * SECOND, capture_thread_names },
-	{ "the open and mapped files", 3 * SECOND, capture_files },
-	{ "the sizes of the files", 2 * SECOND, capture_file_sizes },
-	{ "the names of native functions", 8 * SECOND, capture_symbols },
-	{ "the text of Python source lines", 3 * SECOND, capture_python_source },
-	{ "source lines and inlined calls", 8 * SECOND, capture_source_lines },
+static const struct {
+	struct section section;
+	void (*run)(struct capture *capture);
+} sections[] = {
+	{ { "the process's program, folder and limits", 3 * SECOND }, capture_process },
+	{ { "the command and environment", 3 * SECOND }, capture_command },
+	{ { "the memory map", 3 * SECOND }, capture_mappings },
+	{ { "the loaded libraries and the stacks", 6 * SECOND }, capture_modules },
+	{ { "the native stacks", 10 * SECOND }, capture_stacks },
+	{ { "the Python frames", 6 * SECOND }, capture_python_frames },
+	{ { "the values of Python variables", 4 * SECOND }, capture_python_values },
+	{ { "whether the memory was still intact", 2 * SECOND }, capture_check_memory },
+	{ { "the names of the threads", 3 * SECOND }, capture_thread_names },
+	{ { "the open and mapped files", 3 * SECOND }, capture_files },
+	{ { "the sizes of the files", 2 * SECOND }, capture_file_sizes },
+	{ { "the names of native functions", 8 * SECOND }, capture_symbols },
+	{ { "the text of Python source lines", 3 * SECOND }, capture_python_source },
+	{ { "source lines and inlined calls", 8 * SECOND }, capture_source_lines },
 };
 
-/* Reads nothing more from the process, so it cannot be held up. */
-static int finish(struct capture *capture, const struct strings *losses)
+static void run_section(size_t index, void *capture)
 {
+	sections[index].run(capture);
+}
+
+/* Reads nothing more from the process, so it cannot be held up. */
+static int finish(void *state, const struct strings *losses)
+{
+	struct capture *capture = state;
 	struct incident *incident = &capture->incident;
 
 	incident->schema_version = INCIDENT_SCHEMA_VERSION;
@@ -35,20 +45,18 @@ static int finish(struct capture *capture, const struct strings *losses)
 	capture_list_threads(capture);
 	strings_add_all(&incident->gaps, losses);
 
-	AUTO(free_string) char *text = record_to_text(&incident_record, incident);
-	int r = write_all(capture->result_fd, text, strlen(text));
-	if (r < 0)
-		return r;
-	return lseek(capture->result_fd, 0, SEEK_SET) < 0 ? -errno : 0;
+	return record_to_fd(&incident_record, incident, capture->result_fd);
 }
 
 int capture_to_fd(const struct capture_target *target, int result_fd)
 {
 	static const struct section_plan plan = {
-		.sections = sections,
+		.rows = sections,
+		.row_size = sizeof(sections[0]),
 		.count = COUNT(sections),
 		.time = CAPTURE_TIME_MAX - SECOND,
 		.memory = CAPTURE_MEMORY_MAX,
+		.run = run_section,
 		.finish = finish,
 	};
 	/* Only the workers fill this in, and their memory goes with them. */

@@ -13,6 +13,8 @@ static const struct verb {
 	{ "run", verb_run, "Run a job, and report on it if it fails" },
 	{ "list", verb_list, "List incidents, newest first (the default)" },
 	{ "show", verb_show, "Show one incident on one screen" },
+	{ "groups", verb_groups, "Group incidents that are one bug" },
+	{ "diff", verb_diff, "Show what changed between a good run and a bad one" },
 };
 
 static int print_help(void)

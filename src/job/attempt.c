@@ -10,7 +10,7 @@
 #define FLUSH_WAIT (1 * SECOND)
 /* Letting go takes no time, unless a process is in the middle of a long write or cannot be stopped. */
 #define LET_GO_WAIT (100 * MILLISECOND)
-#define PUMPS_WAIT (500 * MILLISECOND)
+#define HELPERS_WAIT (500 * MILLISECOND)
 /* A command that fails at once must not spin. */
 #define RESTART_INTERVAL_MIN (100 * MILLISECOND)
 
@@ -82,6 +82,7 @@ void attempt_start(struct job *job)
 	job->arrivals.count = 0;
 
 	attempt->relay = relay_start(job->loop, !job->options->no_relay, job->options->step_pattern);
+	sampling_attempt_started(job);
 	attempt->main_pid = spawn(job);
 	relay_close_job_fds(attempt->relay);
 	if (number > job->options->restarts)
@@ -141,9 +142,10 @@ static void leave(struct job *job)
 {
 	bool idle = tracer_is_idle(job->tracer);
 
-	/* A container's PID 1 may never reap an orphan, so pumps with nothing left to do are waited for. */
-	if (!job->attempt.pumps_may_stay && relay_has_pumps(job->attempt.relay) &&
-	    !job_due(job, job->attempt.phase_started + PUMPS_WAIT))
+	/* A container's PID 1 may never reap an orphan, so helpers with nothing left to do are waited for. */
+	bool helpers_left =
+		!sampling_stop(job) || (!job->attempt.pumps_may_stay && relay_has_pumps(job->attempt.relay));
+	if (helpers_left && !job_due(job, job->attempt.phase_started + HELPERS_WAIT))
 		return;
 	if (!job->attempt.stand_in_dismissed &&
 	    (idle || job_due(job, job->attempt.phase_started + LET_GO_WAIT))) {
@@ -176,7 +178,7 @@ static void advance_phase(struct job *job)
 		}
 		break;
 	case PHASE_FLUSHING:
-		if (!captures_pending(job) &&
+		if (inventory_settle(job) && !captures_pending(job) &&
 		    (relay_is_flushed(attempt->relay) || job_due(job, attempt->phase_started + FLUSH_WAIT))) {
 			outcome_conclude(job);
 			enter(job, PHASE_RECORDING);
@@ -201,6 +203,8 @@ void attempt_advance(struct job *job)
 		before = job->attempt.phase;
 		status_advance(job);
 		captures_advance(job);
+		sampling_advance(job);
+		inventory_advance(job);
 		advance_phase(job);
 		if (job->attempt.blame_is_stale && !job->attempt.concluded)
 			casualties_blame(job, NULL);

@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 
 #include <spotter/capture.h>
 #include <spotter/proc.h>
@@ -13,7 +12,6 @@
 #define WORKER_TIME_MAX (CAPTURE_TIME_MAX + 2 * SECOND)
 /* A worker in uninterruptible sleep outlives its deadline. */
 #define WORKER_GIVEN_UP (WORKER_TIME_MAX + 3 * SECOND)
-#define RESULT_BYTES_MAX (256 * MIB)
 /* Enough to get past raise(), abort() and the runtime's failure handlers. */
 #define SIGNATURE_FRAMES 12
 
@@ -101,6 +99,7 @@ static void take_result(struct job *job, struct casualty *casualty, struct incid
 	struct death *death = &casualty->death;
 
 	captured->process.pid = death->pid;
+	captured->resources = TAKE(incident->resources);
 	captured->process.rank = incident->process.rank;
 	if (captured->process.command.count == 0)
 		strings_add_all(&captured->process.command, &incident->process.command);
@@ -121,23 +120,6 @@ static void take_result(struct job *job, struct casualty *casualty, struct incid
 	*incident = *captured;
 }
 
-static int read_result(int fd, struct incident *ret)
-{
-	struct stat file;
-
-	if (fstat(fd, &file) < 0)
-		return -errno;
-	size_t length = (size_t)file.st_size;
-	if (length == 0 || length > RESULT_BYTES_MAX)
-		return length == 0 ? -ENODATA : -EFBIG;
-	void *text = mmap(NULL, length, PROT_READ, MAP_PRIVATE, fd, 0);
-	if (text == MAP_FAILED)
-		return -errno;
-	int r = record_from_text(&incident_record, text, length, ret);
-	munmap(text, length);
-	return r;
-}
-
 static void finish(struct job *job, struct casualty *casualty, int error)
 {
 	struct incident captured = { 0 };
@@ -145,7 +127,7 @@ static void finish(struct job *job, struct casualty *casualty, int error)
 	if (casualty->held)
 		tracer_release(job->tracer, TAKE(casualty->held));
 	if (error == 0)
-		error = read_result(casualty->capture_result, &captured);
+		error = record_from_fd(&incident_record, casualty->capture_result, &captured);
 	if (error == 0)
 		take_result(job, casualty, &captured);
 	else

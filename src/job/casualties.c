@@ -50,6 +50,7 @@ static void casualty_free(struct job *job, struct casualty *casualty)
 	incident_clear(&casualty->incident);
 	output_snapshot_clear(&casualty->output);
 	close_fd(&casualty->capture_result);
+	close_fd(&casualty->examined);
 	free(casualty->death.signature);
 	free(casualty->id);
 	free(casualty);
@@ -188,7 +189,7 @@ static struct casualty *casualty_add(struct job *job, struct traced_process *pro
 		.main = facts->main && facts->pid == job->attempt.main_pid,
 		.daemon = facts->daemon,
 	};
-	casualty->capture_result = -1;
+	casualty->capture_result = casualty->examined = -1;
 	casualty->incident.time = time_wall();
 	casualty->incident.process.pid = facts->pid;
 	describe_ending(job, casualty, process);
@@ -201,6 +202,7 @@ static struct casualty *casualty_add(struct job *job, struct traced_process *pro
 		return NULL;
 	}
 	read_process(job, casualty, facts->readable_tid);
+	sampling_note_death(job, casualty, facts->readable_tid);
 	job->attempt.crashes += crashed;
 	job->attempt.blame_is_stale |= crashed;
 

@@ -1,8 +1,6 @@
 /* Puts an incident together from one casualty, those that followed it, and the run. */
 #include <sys/wait.h>
 
-#include <spotter/redact.h>
-
 #include "job.h"
 
 #define CONSEQUENCES_MAX 256
@@ -135,6 +133,7 @@ void incident_compose(const struct job *job, const struct casualty *casualty, st
 	borrowed.scheduler = job->run.scheduler;
 	borrowed.fatal = leader == job->attempt.root || death->main;
 	borrowed.caused_by = leader == casualty ? NULL : leader->id;
+	borrowed.files_traced = job->options->trace_files && job->trace_refusal == 0;
 	borrowed.revision = job->run.revision;
 	record_copy(&incident_record, ret, &borrowed);
 
@@ -142,5 +141,5 @@ void incident_compose(const struct job *job, const struct casualty *casualty, st
 	add_output(job, casualty, ret);
 	incident_add_exception(job, casualty, ret);
 	add_gaps(job, casualty, ret);
-	incident_redact(ret);
+	sampling_fill(job, casualty, ret);
 }

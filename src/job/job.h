@@ -13,6 +13,8 @@
 
 #include "stand_in.h"
 
+#define INQUEST_TIME_MAX (15 * SECOND)
+
 enum phase {
 	PHASE_RUNNING,
 	PHASE_CLEARING,  /* ending what is left */
@@ -45,6 +47,9 @@ struct casualty {
 	char *id;     /* once it has a record of its own */
 	bool unsaved; /* that record has changed */
 	bool to_print;
+	bool examine; /* the slower evidence is worth gathering */
+	bool stored_once;
+	int examined; /* a memfd with the incident that came of that, or -1 */
 	usec_t printed;
 };
 
@@ -111,7 +116,7 @@ struct attempt_state {
 
 struct recorder {
 	pid_t worker;
-	usec_t started;
+	usec_t deadline;
 	char *problem; /* with the last save */
 	bool run_unsaved;
 	bool lost;   /* the last save kept nothing */
@@ -131,6 +136,8 @@ struct job {
 	struct run run;
 	struct attempt_state attempt;
 	struct recorder recorder;
+	struct sampling *sampling;
+	struct inventory *inventory;
 	VECTOR(struct arrival) arrivals;
 	struct cancel cancel;
 	int terminal;       /* the controlling one, or -1 */
@@ -190,12 +197,32 @@ void captures_advance(struct job *job);
 bool captures_pending(const struct job *job);
 void capture_worker_ended(struct job *job, pid_t pid);
 
-/* compose.c. In a worker: the redacted incident of a casualty that has an id. */
+/* compose.c. In a worker: the incident of a casualty that has an id, not yet explained or redacted. */
 void incident_compose(const struct job *job, const struct casualty *casualty, struct incident *ret);
 
 /* exception.c */
 void incident_add_exception(const struct job *job, const struct casualty *casualty,
                             struct incident *incident);
+
+/* inquest.c. In a worker: the finished incident, from the cheap evidence alone or from all of it. */
+void incident_finish(const struct job *job, const struct casualty *casualty, struct incident *ret);
+void incident_examine(const struct job *job, const struct casualty *casualty);
+
+/* sampling.c */
+void sampling_attempt_started(struct job *job);
+void sampling_advance(struct job *job);
+void sampling_note_death(struct job *job, struct casualty *casualty, pid_t readable_tid);
+void sampling_child_ended(struct job *job, pid_t pid);
+void sampling_fill(const struct job *job, const struct casualty *casualty, struct incident *incident);
+/* Returns whether nothing of it is left running. */
+bool sampling_stop(struct job *job);
+
+/* inventory.c */
+void inventory_advance(struct job *job);
+void inventory_note_exit(struct job *job, struct traced_process *process, pid_t readable_tid);
+void inventory_child_ended(struct job *job, pid_t pid);
+/* Once an attempt is over. Returns whether the run's record has all the software that it will get. */
+bool inventory_settle(struct job *job);
 
 /* recorder.c */
 void recorder_advance(struct job *job);

@@ -10,7 +10,8 @@
 #include "job.h"
 
 #define SAVE_TIME_MAX (20 * SECOND)
-#define SAVE_GIVEN_UP (SAVE_TIME_MAX + 3 * SECOND)
+/* A worker in uninterruptible sleep outlives its deadline. */
+#define SAVE_OVERTIME (3 * SECOND)
 #define MESSAGE_BYTES_MAX (4 * KIB)
 /* A launcher normally ends the attempt sooner, and one report then tells the whole story. */
 #define EARLY_REPORT_DELAY (10 * SECOND)
@@ -27,33 +28,56 @@ void job_say(struct job *job, const char *format, ...)
 	va_end(arguments);
 }
 
-static int save_in_worker(void *context)
+static int store(const struct job *job, const struct run *run, struct incident *const *incidents,
+                 size_t count)
 {
-	struct job *job = context;
-	VECTOR(const struct incident *) incidents = { 0 };
 	AUTO(free_string) char *message = NULL;
 	int r = -ENOENT;
 
-	FOREACH(casualty, &job->attempt.casualties)
-		if ((*casualty)->unsaved) {
-			struct incident *incident = NEW(struct incident);
-			incident_compose(job, *casualty, incident);
-			*PUSH(&incidents) = incident;
-		}
+	if (job->options->state_directory)
+		r = store_save(job->options->state_directory, run, (const struct incident *const *)incidents,
+		               count, &message);
+	else
+		message = text_copy("there is no home folder; name a folder with --state-dir");
+	if (message && run)
+		write_all(job->recorder.message, message, strlen(message));
+	return r;
+}
+
+/* An inquest reads the job's files and takes time, so the incident is made safe before it. */
+static void examine(struct job *job, struct casualty *casualty)
+{
+	if (!casualty->stored_once) {
+		AUTO(incident_clear) struct incident bare = { 0 };
+		incident_compose(job, casualty, &bare);
+		incident_redact(&bare);
+		bare.revision--;
+		store(job, NULL, (struct incident *[]){ &bare }, 1);
+	}
+	incident_examine(job, casualty);
+}
+
+static int save_in_worker(void *context)
+{
+	struct job *job = context;
+	VECTOR(struct incident *) incidents = { 0 };
+
+	FOREACH(casualty, &job->attempt.casualties) {
+		if (!(*casualty)->unsaved)
+			continue;
+		if ((*casualty)->examined >= 0)
+			examine(job, *casualty);
+		struct incident *incident = NEW(struct incident);
+		incident_finish(job, *casualty, incident);
+		*PUSH(&incidents) = incident;
+	}
 	/* A job file's variables may be secrets that the command repeats. */
 	FOREACH(entry, &job->options->environment)
 		putenv(*entry);
 	run_redact(&job->run);
 
-	if (job->options->state_directory)
-		r = store_save(job->options->state_directory, &job->run, incidents.items, incidents.count,
-		               &message);
-	else
-		message = text_copy("there is no home folder; name a folder with --state-dir");
-	if (message)
-		write_all(job->recorder.message, message, strlen(message));
 	/* The incidents go with the process. */
-	_exit(r < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+	_exit(store(job, &job->run, incidents.items, incidents.count) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
 static bool anything_unsaved(const struct job *job)
@@ -81,18 +105,27 @@ static void note_save_result(struct recorder *recorder, bool lost, const char *f
 static void start_saving(struct job *job)
 {
 	struct recorder *recorder = &job->recorder;
+	struct worker_limits limits = { .time = SAVE_TIME_MAX };
 
-	job->run.revision++;
+	FOREACH(casualty, &job->attempt.casualties)
+		if ((*casualty)->unsaved && (*casualty)->examine) {
+			close_fd(&(*casualty)->examined);
+			(*casualty)->examined = memfd_create("incident", MFD_CLOEXEC);
+			limits.time += INQUEST_TIME_MAX;
+		}
+	/* One revision for what is stored before an inquest, and one for after. */
+	job->run.revision += 2;
 	recorder->message = memfd_create("message", MFD_CLOEXEC);
-	recorder->started = time_monotonic();
-	recorder->worker = worker_start(HELPER_NAME_PREFIX "store",
-	                                (struct worker_limits){ .time = SAVE_TIME_MAX }, save_in_worker, job);
+	recorder->deadline = time_monotonic() + limits.time;
+	recorder->worker = worker_start(HELPER_NAME_PREFIX "store", limits, save_in_worker, job);
 	if (recorder->worker < 0)
 		note_save_result(recorder, true, strerror(-recorder->worker));
 
 	recorder->run_unsaved = false;
-	FOREACH(casualty, &job->attempt.casualties)
+	FOREACH(casualty, &job->attempt.casualties) {
+		(*casualty)->stored_once |= (*casualty)->unsaved;
 		(*casualty)->unsaved = false;
+	}
 }
 
 static int print_in_worker(void *context)
@@ -110,7 +143,7 @@ static int print_in_worker(void *context)
 			if (!(*casualty)->to_print || (*casualty == job->attempt.root) != (pass == 1))
 				continue;
 			AUTO(incident_clear) struct incident incident = { 0 };
-			incident_compose(job, *casualty, &incident);
+			incident_finish(job, *casualty, &incident);
 			job->report(&incident, !recorder->lost, job->options);
 			reported = true;
 		}
@@ -129,12 +162,12 @@ static void choose_early_reports(struct job *job)
 {
 	FOREACH(item, &job->attempt.casualties) {
 		struct casualty *casualty = *item;
-		if (casualty->death.role != DEATH_ROOT || casualty->printed || casualty->wants_capture ||
+		if (casualty->death.role != DEATH_ROOT || casualty->examine || casualty->wants_capture ||
 		    job->attempt.early_reports >= EARLY_REPORTS_MAX ||
 		    !job_due(job, casualty->death.died + EARLY_REPORT_DELAY))
 			continue;
 		job->attempt.early_reports++;
-		casualty->to_print = true;
+		casualty->to_print = casualty->examine = casualty->unsaved = true;
 	}
 }
 
@@ -155,6 +188,7 @@ void recorder_choose_reports(struct job *job)
 		else
 			job_say(job, "%s failed because of the crash above, incident %s", job->run.name,
 			        casualty->id);
+		casualty->examine |= casualty->to_print || casualty == job->attempt.root;
 	}
 	if (survived > LATE_REPORTS_MAX)
 		job_say(job, "%zu more crashes: spotter list --run %s", survived - LATE_REPORTS_MAX,
@@ -194,15 +228,15 @@ void recorder_advance(struct job *job)
 {
 	struct recorder *recorder = &job->recorder;
 
-	if (recorder->worker != 0 && job_due(job, recorder->started + SAVE_GIVEN_UP))
+	if (recorder->worker != 0 && job_due(job, recorder->deadline + SAVE_OVERTIME))
 		note_save_result(recorder, true, "the state folder does not answer");
+	if (job->attempt.phase == PHASE_RUNNING && recorder_is_saved(job))
+		choose_early_reports(job);
 	if (recorder->worker == 0 && anything_unsaved(job))
 		start_saving(job);
 
 	if (recorder->printer != 0)
 		return;
-	if (job->attempt.phase == PHASE_RUNNING && recorder_is_saved(job))
-		choose_early_reports(job);
 	bool ready = !job->attempt.concluded || relay_is_flushed(job->attempt.relay);
 	if (anything_to_print(job) ? ready && recorder_is_saved(job) : ready && recorder->notices.count > 0)
 		start_printing(job);
@@ -227,7 +261,7 @@ void recorder_worker_ended(struct job *job, pid_t pid, int wait_status)
 	if (pid != recorder->worker)
 		return;
 
-	bool timed_out = time_monotonic() - recorder->started >= SAVE_TIME_MAX;
+	bool timed_out = time_monotonic() >= recorder->deadline;
 	note_save_result(recorder, wait_status != 0,
 	                 timed_out ? "the state folder does not answer"
 	                           : "the process that writes the history died");

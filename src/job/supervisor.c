@@ -52,6 +52,11 @@ static void on_suspended(void *context, int signal)
 		relay_flush(job->attempt.relay);
 }
 
+static void on_exiting(void *context, struct traced_process *process, pid_t tid)
+{
+	inventory_note_exit(context, process, tid);
+}
+
 static bool on_dying(void *context, struct traced_process *process)
 {
 	return casualty_dying(context, process);
@@ -84,6 +89,8 @@ static void on_child_ended(void *context, pid_t pid, int wait_status)
 
 	relay_child_ended(job->attempt.relay, pid);
 	capture_worker_ended(job, pid);
+	sampling_child_ended(job, pid);
+	inventory_child_ended(job, pid);
 	recorder_worker_ended(job, pid, wait_status);
 }
 
@@ -92,6 +99,7 @@ static const struct tracer_events tracer_events = {
 	.executed = on_executed,
 	.signalled = on_signalled,
 	.suspended = on_suspended,
+	.exiting = on_exiting,
 	.dying = on_dying,
 	.held = on_held,
 	.gone = on_gone,

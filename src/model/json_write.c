@@ -134,3 +134,12 @@ void json_release(json_t **json)
 {
 	json_decref(TAKE(*json));
 }
+
+int record_to_fd(const struct record_type *type, const void *record, int fd)
+{
+	AUTO(free_string) char *text = record_to_text(type, record);
+
+	if (ftruncate(fd, 0) < 0 || lseek(fd, 0, SEEK_SET) < 0)
+		return -errno;
+	return write_all(fd, text, strlen(text));
+}

@@ -21,12 +21,21 @@ static const struct field frame_fields[] = {
 };
 const struct record_type frame_record = RECORD_TYPE(frame, frame_fields);
 
+static const struct field file_open_fields[] = {
+	FIELD(file_open, path, FIELD_TEXT),
+	FIELD(file_open, error, FIELD_TEXT),
+	FIELD(file_open, writing, FIELD_FLAG),
+	FIELD(file_open, time, FIELD_TIME),
+};
+const struct record_type file_open_record = RECORD_TYPE(file_open, file_open_fields);
+
 static const struct field thread_fields[] = {
 	FIELD(thread, tid, FIELD_INTEGER),
 	FIELD(thread, name, FIELD_TEXT),
 	FIELD(thread, frames, FIELD_VECTOR, .record = &frame_record),
 	FIELD(thread, cut_short, FIELD_TEXT),
 	FIELD(thread, registers, FIELD_PAIRS, .sparse = true),
+	FIELD(thread, opens, FIELD_VECTOR, .record = &file_open_record, .sparse = true),
 };
 const struct record_type thread_record = RECORD_TYPE(thread, thread_fields);
 

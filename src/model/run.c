@@ -34,6 +34,7 @@ static const struct field run_fields[] = {
 	FIELD(run, exit_status, FIELD_MAYBE),
 	FIELD(run, signal, FIELD_TEXT),
 	FIELD(run, attempts, FIELD_VECTOR, .record = &attempt_record),
+	FIELD(run, software, FIELD_POINTER, .record = &software_record),
 	FIELD(run, revision, FIELD_INTEGER),
 };
 const struct record_type run_record = RECORD_TYPE(run, run_fields);

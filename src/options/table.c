@@ -109,6 +109,8 @@ static const struct job_option table[] = {
 	  "what outlives the command" },
 	{ "no-relay", NULL, ANYWHERE, FIELD(switch, no_relay), NULL,
 	  "let the job write straight to the terminal" },
+	{ "trace-files", NULL, ANYWHERE, FIELD(switch, trace_files), NULL,
+	  "remember each thread's last opens (slows the job)" },
 	{ "no-locals", NULL, ANYWHERE, FIELD(switch, no_locals), NULL, "record no Python values" },
 	{ "job", "FILE", ON_COMMAND_LINE, NULL, 0, NULL, "read the command and options from a job file" },
 	{ "help", NULL, ON_COMMAND_LINE, NULL, 0, NULL, "show this help" },

@@ -20,6 +20,9 @@ section_function draw_process, draw_thread, draw_when; /* section_process.c */
 section_function draw_stack;                           /* section_stack.c */
 section_function draw_interpreter, draw_main_thread, draw_related_exceptions,
 	draw_all_exceptions;                        /* section_python.c */
+section_function draw_data, draw_all_data;          /* section_data.c */
+section_function draw_changes;                      /* section_changes.c */
+section_function draw_all_resources;                /* section_resources.c */
 section_function draw_other_threads;                /* section_threads.c */
 section_function draw_fault_file, draw_open_files;  /* section_files.c */
 section_function draw_others, draw_consequences;    /* section_aftermath.c */

@@ -62,6 +62,8 @@ void exit_stop(struct tracer *tracer, struct traced_thread *thread)
 	unsigned long status = 0;
 
 	repair_drop(thread);
+	if (process->running == 1 && !tracer->letting_go)
+		tracer->events->exiting(tracer->context, process, thread->tid);
 	if (trace_request(PTRACE_GETEVENTMSG, thread->tid, 0, (uintptr_t)&status) == 0 &&
 	    (status != 0 || process->last_fault != 0)) {
 		long call = exit_call(thread->tid);

@@ -3,59 +3,78 @@
 #include <signal.h>
 #include <sys/mman.h>
 
-#include <spotter/base.h>
+#include <spotter/sections.h>
 
 #include <cmocka.h>
 
-#include "../../src/capture/internal.h"
-#include "../../src/capture/sections.h"
+struct trial {
+	const struct row *rows;
+	struct strings done;
+	int result_fd;
+};
 
-static void first(struct capture *capture)
+struct row {
+	struct section section;
+	void (*run)(struct trial *trial);
+};
+
+static void run_row(size_t index, void *state)
 {
-	strings_add(&capture->incident.gaps, "first");
+	struct trial *trial = state;
+	trial->rows[index].run(trial);
 }
 
-static void last(struct capture *capture)
+static void first(struct trial *trial)
 {
-	strings_add(&capture->incident.gaps, "last");
+	strings_add(&trial->done, "first");
 }
 
-static void die(struct capture *capture)
+static void last(struct trial *trial)
 {
-	strings_add(&capture->incident.gaps, "half done");
+	strings_add(&trial->done, "last");
+}
+
+static void die(struct trial *trial)
+{
+	strings_add(&trial->done, "half done");
 	raise(SIGKILL);
 }
 
-static void hang(UNUSED struct capture *capture)
+static void hang(UNUSED struct trial *trial)
 {
 	for (;;)
 		pause();
 }
 
-static void exhaust(UNUSED struct capture *capture)
+static void exhaust(UNUSED struct trial *trial)
 {
 	out_of_memory();
 }
 
-static int finish(struct capture *capture, const struct strings *losses)
+static int finish(void *state, const struct strings *losses)
 {
-	strings_add_all(&capture->incident.gaps, losses);
-	AUTO(free_string) char *text = strings_join(&capture->incident.gaps, "|");
-	return write_all(capture->result_fd, text, strlen(text));
+	struct trial *trial = state;
+
+	strings_add_all(&trial->done, losses);
+	AUTO(free_string) char *text = strings_join(&trial->done, "|");
+	return write_all(trial->result_fd, text, strlen(text));
 }
 
-static void expect(void (*middle)(struct capture *), usec_t time, const char *expected)
+static void expect(void (*middle)(struct trial *), usec_t time, const char *expected)
 {
-	const struct section sections[] = { { "a", MINUTE, first },
-		                            { "b", time, middle },
-		                            { "c", MINUTE, last } };
-	struct section_plan plan = {
-		.sections = sections, .count = COUNT(sections), .time = HOUR, .finish = finish
-	};
+	const struct row rows[] = { { { "a", MINUTE }, first },
+		                    { { "b", time }, middle },
+		                    { { "c", MINUTE }, last } };
+	struct section_plan plan = { .rows = rows,
+		                     .row_size = sizeof(rows[0]),
+		                     .run = run_row,
+		                     .count = COUNT(rows),
+		                     .time = HOUR,
+		                     .finish = finish };
 	AUTO(close_fd) int fd = memfd_create("result", 0);
 	AUTO(free_string) char *text = NULL;
 
-	assert_int_equal(sections_run(&plan, &(struct capture){ .result_fd = fd }), 0);
+	assert_int_equal(sections_run(&plan, &(struct trial){ .rows = rows, .result_fd = fd }), 0);
 	assert_int_equal(lseek(fd, 0, SEEK_SET), 0);
 	assert_int_equal(read_fd(fd, KIB, &text, NULL), 0);
 	assert_string_equal(text, expected);
@@ -85,12 +104,15 @@ static void running_out_of_memory_is_survived(UNUSED void **state)
 
 static void a_result_that_cannot_be_written_is_an_error(UNUSED void **state)
 {
-	const struct section sections[] = { { "a", MINUTE, first } };
-	struct section_plan plan = {
-		.sections = sections, .count = COUNT(sections), .time = HOUR, .finish = finish
-	};
+	const struct row rows[] = { { { "a", MINUTE }, first } };
+	struct section_plan plan = { .rows = rows,
+		                     .row_size = sizeof(rows[0]),
+		                     .run = run_row,
+		                     .count = COUNT(rows),
+		                     .time = HOUR,
+		                     .finish = finish };
 
-	assert_int_equal(sections_run(&plan, &(struct capture){ .result_fd = -1 }), -EIO);
+	assert_int_equal(sections_run(&plan, &(struct trial){ .rows = rows, .result_fd = -1 }), -EIO);
 }
 
 int main(void)

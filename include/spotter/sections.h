@@ -3,22 +3,22 @@
 
 #include <spotter/base.h>
 
-struct capture;
-
 struct section {
 	const char *subject; /* what is lost with it */
 	usec_t time;
-	void (*run)(struct capture *capture);
 };
 
 struct section_plan {
-	const struct section *sections;
+	/* The caller's own table, whose rows each begin with a struct section. */
+	const void *rows;
+	size_t row_size;
 	size_t count; /* at most 255 */
 	usec_t time;  /* for all tries together */
 	size_t memory;
+	void (*run)(size_t index, void *state);
 	/* Runs in the worker after the sections, with a sentence for each that was left out. */
-	int (*finish)(struct capture *capture, const struct strings *losses);
+	int (*finish)(void *state, const struct strings *losses);
 };
 
-/* Each try starts from `capture` as it is now. Returns 0 once a worker has finished. */
-int sections_run(const struct section_plan *plan, struct capture *capture);
+/* Each try starts from `state` as it is now. Returns 0 once a worker has finished. */
+int sections_run(const struct section_plan *plan, void *state);

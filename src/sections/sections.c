@@ -4,20 +4,24 @@
 #include <sys/wait.h>
 
 #include <spotter/model.h>
-
-#include "sections.h"
+#include <spotter/sections.h>
 
 #define FINISH_TIME (3 * SECOND)
 #define DYING_TIME (200 * MILLISECOND)
 
 struct runner {
 	const struct section_plan *plan;
-	struct capture *capture;
+	void *state;
 	usec_t deadline;
 	bool left_out[UINT8_MAX];
 	struct strings losses;
 	int progress_fd; /* the worker writes each section's index as it starts it, then two more */
 };
+
+static const struct section *section_at(const struct runner *runner, size_t index)
+{
+	return (const struct section *)((const char *)runner->plan->rows + index * runner->plan->row_size);
+}
 
 static void announce(const struct runner *runner, size_t index)
 {
@@ -36,10 +40,10 @@ static int work(void *context)
 		if (runner->left_out[i])
 			continue;
 		announce(runner, i);
-		plan->sections[i].run(runner->capture);
+		plan->run(i, runner->state);
 	}
 	announce(runner, plan->count);
-	if (plan->finish(runner->capture, &runner->losses) < 0)
+	if (plan->finish(runner->state, &runner->losses) < 0)
 		return EXIT_FAILURE;
 	announce(runner, plan->count + 1);
 	return EXIT_SUCCESS;
@@ -67,14 +71,13 @@ static usec_t deadline_of(const struct runner *runner, size_t index)
 
 	if (index >= runner->plan->count)
 		return MIN(now + FINISH_TIME, runner->deadline);
-	return MIN(now + runner->plan->sections[index].time, runner->deadline - FINISH_TIME);
+	return MIN(now + section_at(runner, index)->time, runner->deadline - FINISH_TIME);
 }
 
 static void leave_out(struct runner *runner, size_t index, const char *reason)
 {
 	runner->left_out[index] = true;
-	strings_addf(&runner->losses, "Could not read %s: %s.", runner->plan->sections[index].subject,
-	             reason);
+	strings_addf(&runner->losses, "Could not read %s: %s.", section_at(runner, index)->subject, reason);
 }
 
 static char *describe_death(int status)
@@ -96,7 +99,7 @@ static int try_once(struct runner *runner)
 	AUTO(close_fd) int progress = ends[0];
 	runner->progress_fd = ends[1];
 	struct worker_limits limits = { .time = plan->time, .memory = plan->memory };
-	pid_t worker = worker_start("spotter-capture", limits, work, runner);
+	pid_t worker = worker_start(HELPER_NAME_PREFIX "reader", limits, work, runner);
 	close_fd(&runner->progress_fd);
 	if (worker < 0)
 		return worker;
@@ -122,11 +125,9 @@ static int try_once(struct runner *runner)
 	return -EAGAIN;
 }
 
-int sections_run(const struct section_plan *plan, struct capture *capture)
+int sections_run(const struct section_plan *plan, void *state)
 {
-	struct runner runner = { .plan = plan,
-		                 .capture = capture,
-		                 .deadline = time_monotonic() + plan->time };
+	struct runner runner = { .plan = plan, .state = state, .deadline = time_monotonic() + plan->time };
 	int r = -EAGAIN;
 
 	while (r == -EAGAIN) {

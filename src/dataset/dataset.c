@@ -1,0 +1,5 @@
+#include <spotter/dataset.h>
+
+void dataset_examine(UNUSED struct incident *incident)
+{
+}

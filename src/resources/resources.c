@@ -1,0 +1,5 @@
+#include <spotter/resources.h>
+
+void resources_examine(UNUSED struct incident *incident)
+{
+}
