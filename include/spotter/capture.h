@@ -14,6 +14,7 @@ struct capture_thread {
 	pid_t tid;
 	bool stopped; /* false if it never reached its stop, as in uninterruptible sleep: no registers */
 	struct registers registers;
+	struct file_opens opens;
 };
 
 /* A fault signal that the process received at some time, and may have survived. */

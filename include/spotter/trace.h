@@ -22,6 +22,7 @@ struct spawn_request {
 	int output[2];                     /* the job's descriptors 1 and 2; -1 to inherit */
 	sigset_t mask;
 	bool ignore_sigchld; /* the one disposition that a supervisor cannot leave as it found it */
+	bool trace_files;
 };
 
 struct spawn_failure {
@@ -58,6 +59,7 @@ struct held_thread {
 	pid_t tid;
 	bool stopped;
 	struct registers registers;
+	struct file_opens opens;
 };
 
 struct held_process {

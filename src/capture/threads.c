@@ -90,6 +90,8 @@ static struct thread *add_thread(struct capture *capture, const struct capture_t
 	struct thread *thread = PUSH(&capture->incident.threads);
 
 	thread->tid = held->tid;
+	FOREACH(open, &held->opens)
+		record_copy(&file_open_record, PUSH(&thread->opens), open);
 	if (index < capture->thread_names.count && capture->thread_names.items[index][0])
 		thread->name = text_copy(capture->thread_names.items[index]);
 	if (!held->stopped) {

@@ -61,6 +61,7 @@ static pid_t spawn(struct job *job)
 		.directory = job->options->directory,
 		.output = { relay_job_fd(job->attempt.relay, STDOUT_FILENO),
 		            relay_job_fd(job->attempt.relay, STDERR_FILENO) },
+		.trace_files = job->options->trace_files,
 		.mask = job->inherited.mask,
 		.ignore_sigchld = sigismember(&job->inherited.ignored, SIGCHLD),
 	};

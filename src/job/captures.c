@@ -26,20 +26,20 @@ static int capture_in_worker(void *context)
 	return capture_to_fd(&order->target, order->result) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-static void fill_target(const struct casualty *casualty, struct capture_target *target)
+/* The target borrows from `held`. */
+static void fill_target(const struct casualty *casualty, const struct held_process *held,
+                        struct capture_target *target)
 {
-	AUTO(held_process_clear) struct held_process held = { 0 };
-
-	process_snapshot(casualty->held, &held);
 	target->pid = casualty->death.pid;
 	target->wait_status = casualty->death.wait_status;
 	target->fatal_signal = casualty->fatal_signal;
-	target->fatal_tid = held.fatal_tid;
-	FOREACH(thread, &held.threads)
+	target->fatal_tid = held->fatal_tid;
+	FOREACH(thread, &held->threads)
 		*PUSH(&target->threads) = (struct capture_thread){ .tid = thread->tid,
 			                                           .stopped = thread->stopped,
-			                                           .registers = thread->registers };
-	FOREACH(fault, &held.faults)
+			                                           .registers = thread->registers,
+			                                           .opens = thread->opens };
+	FOREACH(fault, &held->faults)
 		*PUSH(&target->faults) = (struct capture_fault){
 			.tid = fault->signal.tid,
 			.time = wall_time_of(fault->signal.time),
@@ -60,7 +60,9 @@ static int start_worker(const struct job *job, struct casualty *casualty)
 
 	struct capture_order order = { .target = { .proc_dir = proc_dir, .memory_fd = memory },
 		                       .result = casualty->capture_result };
-	fill_target(casualty, &order.target);
+	AUTO(held_process_clear) struct held_process held = { 0 };
+	process_snapshot(casualty->held, &held);
+	fill_target(casualty, &held, &order.target);
 	order.target.no_locals = job->options->no_locals;
 	pid_t worker =
 		worker_start(HELPER_NAME_PREFIX "capture", (struct worker_limits){ .time = WORKER_TIME_MAX },

@@ -186,6 +186,8 @@ static void replace_stack(struct incident *incident)
 		incident->threads.count > 0 ? incident->threads.items : PUSH(&incident->threads);
 	raised.tid = first->tid ? first->tid : raised.tid;
 	raised.name = TAKE(first->name);
+	raised.opens = first->opens;
+	first->opens = (struct file_opens){ 0 };
 	record_clear(&thread_record, first);
 	*first = raised;
 }

@@ -20,7 +20,7 @@ void process_interrupt(struct traced_process *process)
 
 	LIST_FOREACH(thread, &process->threads, in_process)
 		if (thread->state == THREAD_RUNNING)
-			trace_request(PTRACE_INTERRUPT, thread->tid, 0, 0);
+			thread->interrupted = trace_request(PTRACE_INTERRUPT, thread->tid, 0, 0) == 0;
 }
 
 static bool leads_new_session(const struct tracer *tracer, const struct traced_process *process,

@@ -165,6 +165,7 @@ void process_snapshot(const struct traced_process *process, struct held_process 
 			continue;
 		struct held_thread *held = PUSH(&ret->threads);
 		held->tid = thread->tid;
+		opens_copy(thread, &held->opens);
 		held->stopped = thread->state == THREAD_HELD &&
 		                thread_get_registers(thread->tid, &held->registers) == 0;
 		for (size_t i = 0; thread->faults && i < thread->faults->count; i++)
@@ -185,6 +186,11 @@ void process_snapshot(const struct traced_process *process, struct held_process 
 
 void held_process_clear(struct held_process *held)
 {
+	FOREACH(thread, &held->threads) {
+		FOREACH(open, &thread->opens)
+			record_clear(&file_open_record, open);
+		free(thread->opens.items);
+	}
 	free(held->threads.items);
 	free(held->faults.items);
 	*held = (struct held_process){ 0 };

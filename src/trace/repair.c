@@ -14,9 +14,6 @@
 
 #include "tracer.h"
 
-/* The kernel's own: restart the call, or fail with EINTR if a handler runs. */
-#define ERESTARTNOHAND 514
-#define ERESTARTSYS 512
 /* The kernel moves no more in one call. */
 #define TRANSFER_MAX 0x7ffff000U
 
@@ -258,17 +255,11 @@ static void give_up(struct traced_thread *thread)
 	repair_drop(thread);
 }
 
-void repair_interruption(struct tracer *tracer, struct traced_thread *thread, int signal)
+static void begin_repair(struct tracer *tracer, struct traced_thread *thread, int signal,
+                         bool kernel_restarts)
 {
 	struct registers registers;
 	struct next_call next;
-
-	/* The call is set up but not yet entered, since the end of a call always stops the thread first. */
-	if (thread->repair) {
-		if (!signal_has_no_effect(thread->tid, signal))
-			give_up(thread);
-		return;
-	}
 
 	if (thread_get_registers(thread->tid, &registers) < 0)
 		return;
@@ -279,7 +270,7 @@ void repair_interruption(struct tracer *tracer, struct traced_thread *thread, in
 
 	bool waiting = registers_result(&registers) == -EINTR;
 	usec_t timeout = waiting ? call_timeout(thread, call, &registers) : 0;
-	if (waiting && (timeout == 0 || tracer->letting_go)) {
+	if (waiting && kernel_restarts && (timeout == 0 || tracer->letting_go)) {
 		registers_set_result(&registers, -ERESTARTNOHAND);
 		thread_set_registers(thread->tid, &registers);
 		return;
@@ -292,10 +283,26 @@ void repair_interruption(struct tracer *tracer, struct traced_thread *thread, in
 	*thread->repair = (struct repair){
 		.call = call,
 		.interrupted = registers,
-		.deadline = waiting ? time_monotonic() + timeout : 0,
+		.deadline = timeout != 0 ? time_monotonic() + timeout : 0,
 	};
 	LIST_INSERT_HEAD(&tracer->repairs, thread, in_repairs);
 	arm(thread, &next);
+}
+
+void repair_interruption(struct tracer *tracer, struct traced_thread *thread, int signal)
+{
+	/* A repair's call is set up but not yet entered, since the end of a call always stops the thread
+	 * first. */
+	if (!thread->repair)
+		begin_repair(tracer, thread, signal, true);
+	else if (!signal_has_no_effect(thread->tid, signal))
+		give_up(thread);
+}
+
+/* Any stop uses up an interrupt, so with system call stops on, it gets no stop of its own. */
+void repair_at_syscall_end(struct tracer *tracer, struct traced_thread *thread)
+{
+	begin_repair(tracer, thread, 0, false);
 }
 
 void repair_syscall_stop(struct traced_thread *thread)

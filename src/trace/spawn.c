@@ -60,6 +60,7 @@ pid_t tracer_spawn(struct tracer *tracer, const struct spawn_request *request, i
 
 	process_add(tracer, NULL, pid)->process->facts.main = true;
 	tracer->main_pid = pid;
+	tracer->trace_files = request->trace_files;
 	tracer->main_suspended = false;
 	write_all(ours, "", 1);
 	close_fd(&tracer->spawn_report);

@@ -73,7 +73,9 @@ static void resume(struct tracer *tracer, struct traced_thread *thread, int requ
 		return;
 	if (thread->process->facts.daemon)
 		thread_spare(thread);
-	if (request == PTRACE_CONT && thread->repair)
+	thread->interrupted = false;
+	if (request == PTRACE_CONT &&
+	    (thread->repair || (tracer->trace_files && !thread->process->facts.daemon)))
 		request = PTRACE_SYSCALL;
 	trace_request(request, thread->tid, 0, (uintptr_t)signal);
 }
@@ -136,10 +138,34 @@ static void exec_stop(struct tracer *tracer, struct traced_thread *leader)
 	}
 	thread_set_state(leader, THREAD_RUNNING);
 	repair_drop(leader);
+	opens_forget(leader);
 	free(TAKE(leader->faults));
 	free(TAKE(process->unheld_fault));
 	process->last_fault = 0;
 	tracer->events->executed(tracer->context, process);
+}
+
+static void syscall_stop(struct tracer *tracer, struct traced_thread *thread)
+{
+	if (thread->repair) {
+		repair_syscall_stop(thread);
+		return;
+	}
+	opens_syscall_stop(thread);
+	if (thread->interrupted)
+		repair_at_syscall_end(tracer, thread);
+}
+
+/* Detaching marks a signal as pending, which would fail the call about to begin. It is cut short instead. */
+static bool interrupt_after_entry(struct traced_thread *thread)
+{
+	struct registers registers;
+
+	if (thread_get_registers(thread->tid, &registers) < 0 || registers_result(&registers) != -ENOSYS)
+		return false;
+	thread->interrupted = trace_request(PTRACE_INTERRUPT, thread->tid, 0, 0) == 0;
+	trace_request(PTRACE_SYSCALL, thread->tid, 0, 0);
+	return true;
 }
 
 static void thread_gone(struct tracer *tracer, struct traced_thread *thread, int status)
@@ -202,7 +228,9 @@ static void handle_report(struct tracer *tracer, struct wait_report report)
 		repair_interruption(tracer, thread, 0);
 		break;
 	case STOP_SYSCALL:
-		repair_syscall_stop(thread);
+		syscall_stop(tracer, thread);
+		if (tracer->letting_go && !repair_is_transfer(thread) && interrupt_after_entry(thread))
+			return;
 		break;
 	case STOP_BIRTH:
 		birth_stop(tracer, thread);

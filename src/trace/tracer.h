@@ -14,6 +14,16 @@
 #define THREAD_BUCKETS 4096
 #define FAULTS_PER_THREAD 16
 #define SIGNALS_PER_PROCESS 4
+#define OPENS_PER_THREAD 16
+
+/* The kernel's own results: restart the call, or fail with EINTR if a handler runs. */
+#define ERESTARTSYS 512
+#define ERESTARTNOHAND 514
+
+struct open_log {
+	struct file_open opens[OPENS_PER_THREAD]; /* a ring */
+	size_t count;
+};
 
 struct fault_log {
 	struct saved_fault faults[FAULTS_PER_THREAD]; /* oldest first */
@@ -38,10 +48,12 @@ enum thread_state {
 struct traced_thread {
 	pid_t tid;
 	enum thread_state state;
-	bool spared; /* it no longer dies with the tracer */
+	bool spared;      /* it no longer dies with the tracer */
+	bool interrupted; /* by the tracer, since its last stop */
 	struct traced_process *process;
 	struct fault_log *faults;
 	struct repair *repair;
+	struct open_log *opens;
 	LIST_ENTRY(traced_thread) in_bucket, in_process, in_repairs;
 };
 
@@ -84,6 +96,7 @@ struct tracer {
 	pid_t session;
 	bool main_suspended;
 	bool untraced;
+	bool trace_files;
 	bool letting_go;
 	int spawn_report; /* where a command that could not start says why */
 	usec_t daemon_review;
@@ -122,10 +135,16 @@ usec_t hold_run_timers(struct tracer *tracer, usec_t now);
 
 /* repair.c. `signal` is 0 for a stop that no signal caused. */
 void repair_interruption(struct tracer *tracer, struct traced_thread *thread, int signal);
+void repair_at_syscall_end(struct tracer *tracer, struct traced_thread *thread);
 void repair_syscall_stop(struct traced_thread *thread);
 bool repair_is_transfer(const struct traced_thread *thread);
 void repair_drop(struct traced_thread *thread);
 usec_t repair_run_timers(struct tracer *tracer, usec_t now);
+
+/* opens.c */
+void opens_syscall_stop(struct traced_thread *thread);
+void opens_copy(const struct traced_thread *thread, struct file_opens *ret);
+void opens_forget(struct traced_thread *thread);
 
 /* daemons.c */
 void daemons_note_success(struct tracer *tracer, struct traced_process *starter);

@@ -75,6 +75,7 @@ void thread_remove(struct traced_thread *thread)
 	repair_drop(thread);
 	LIST_REMOVE(thread, in_bucket);
 	LIST_REMOVE(thread, in_process);
+	opens_forget(thread);
 	free(thread->faults);
 	free(thread);
 }
