@@ -5,7 +5,7 @@
 
 #define DEFAULT_WIDTH 100
 #define WIDTH_MAX 140 /* Beyond this, the eye loses the line. */
-#define ROUNDS 3
+#define ROUNDS 4
 
 static const struct section {
 	section_function *draw;
@@ -13,24 +13,27 @@ static const struct section {
 	/* The lines it may grow to in each round of sharing. The first round must fit in one screen. */
 	size_t lines[ROUNDS];
 } sections[] = {
-	{ draw_headline, true, { 2, 2, 2 } },
-	{ draw_failure, true, { 4, 6, 8 } },
-	{ draw_process, true, { 1, 2, 2 } },
-	{ draw_thread, false, { 1, 1, 1 } },
-	{ draw_interpreter, false, { 1, 1, 2 } },
-	{ draw_when, false, { 1, 1, 2 } },
-	{ draw_fault_file, false, { 2, 3, 3 } },
-	{ draw_stack, true, { 8, 17, 22 } },
-	{ draw_related_exceptions, true, { 1, 3, 5 } },
-	{ draw_main_thread, false, { 1, 2, 2 } },
-	{ draw_other_threads, false, { 1, 3, 4 } },
-	{ draw_data, false, { 1, 3, 4 } },
-	{ draw_changes, false, { 1, 3, 4 } },
-	{ draw_open_files, false, { 2, 3, 4 } },
-	{ draw_others, false, { 1, 2, 3 } },
-	{ draw_consequences, false, { 2, 3, 4 } },
-	{ draw_gaps, false, { 2, 3, 5 } },
-	{ draw_output, true, { 3, 5, 20 } },
+	{ draw_headline, true, { 2, 2, 2, 2 } },
+	{ draw_failure, true, { 4, 6, 6, 8 } },
+	{ draw_cause, true, { 4, 6, 7, 10 } },
+	{ draw_further_findings, false, { 2, 3, 5, 6 } },
+	{ draw_process, true, { 1, 1, 2, 2 } },
+	{ draw_thread, false, { 1, 1, 1, 1 } },
+	{ draw_signal, false, { 0, 0, 1, 1 } },
+	{ draw_interpreter, false, { 0, 0, 1, 2 } },
+	{ draw_when, false, { 0, 0, 1, 2 } },
+	{ draw_fault_file, false, { 0, 2, 3, 3 } },
+	{ draw_stack, true, { 8, 12, 17, 22 } },
+	{ draw_related_exceptions, true, { 1, 2, 3, 5 } },
+	{ draw_main_thread, false, { 1, 2, 2, 2 } },
+	{ draw_other_threads, false, { 0, 0, 3, 4 } },
+	{ draw_data, false, { 1, 3, 3, 4 } },
+	{ draw_changes, false, { 1, 2, 3, 4 } },
+	{ draw_open_files, false, { 0, 2, 3, 4 } },
+	{ draw_others, false, { 0, 1, 2, 3 } },
+	{ draw_consequences, false, { 1, 2, 3, 4 } },
+	{ draw_gaps, false, { 1, 2, 3, 5 } },
+	{ draw_output, true, { 0, 3, 5, 20 } },
 	/* With no lines of their own, these are for --full. */
 	{ draw_all_exceptions, true, { 0 } },
 	{ draw_registers, true, { 0 } },
@@ -42,7 +45,8 @@ static const struct section {
 	{ draw_modules, true, { 0 } },
 	{ draw_setting, true, { 0 } },
 	{ draw_environment, true, { 0 } },
-	{ draw_next, true, { 3, 3, 3 } },
+	{ draw_advice, true, { 3, 4, 5, 6 } },
+	{ draw_more, false, { 2, 3, 3, 3 } },
 };
 
 struct render_options render_options_for(int fd)
@@ -74,32 +78,49 @@ static struct screen draw(const struct section *section, const struct report *re
 	return screen;
 }
 
-static void share_lines(const struct report *report, size_t *rooms)
+static size_t count_lines(const struct section *section, const struct report *report, size_t room)
 {
-	size_t wanted[COUNT(sections)];
-	size_t left = RENDER_MAX_LINES + 1; /* No blank line comes before the first paragraph. */
-	bool paragraph_counted = false;
+	AUTO(screen_clear) struct screen screen = draw(section, report, room);
+	return screen.lines.count;
+}
+
+/* With the blank lines between paragraphs. */
+static size_t count_total(const size_t *used)
+{
+	size_t total = 0;
+	bool blank_due = false;
 
 	for (size_t i = 0; i < COUNT(sections); i++) {
-		AUTO(screen_clear)
-		struct screen screen = draw(&sections[i], report, sections[i].lines[ROUNDS - 1]);
-		wanted[i] = screen.lines.count;
-		paragraph_counted = paragraph_counted && !sections[i].opens_paragraph;
-		if (wanted[i] > 0 && !paragraph_counted) {
-			paragraph_counted = true;
-			left--;
+		blank_due = blank_due || (i > 0 && sections[i].opens_paragraph);
+		if (used[i] > 0) {
+			total += used[i] + blank_due;
+			blank_due = false;
 		}
 	}
+	return total;
+}
+
+/* A section is charged for what it draws, which may be less than its room. */
+static void share_lines(const struct report *report, size_t *rooms)
+{
+	size_t used[COUNT(sections)] = { 0 };
+
 	for (size_t round = 0; round < ROUNDS; round++)
 		for (size_t i = 0; i < COUNT(sections); i++) {
-			size_t more = MIN(MIN(wanted[i], sections[i].lines[round]) - rooms[i], left);
-			rooms[i] += more;
-			left -= more;
+			size_t before = used[i];
+
+			for (size_t room = sections[i].lines[round]; room > rooms[i]; room--) {
+				used[i] = count_lines(&sections[i], report, room);
+				if (count_total(used) <= RENDER_MAX_LINES) {
+					rooms[i] = room;
+					break;
+				}
+				used[i] = before;
+				/* A section's first allowance is the least in which it makes sense. */
+				if (rooms[i] == 0 && round > 0)
+					break;
+			}
 		}
-	/* Less room could change the drawing of a section that got all it wanted. */
-	for (size_t i = 0; i < COUNT(sections); i++)
-		if (rooms[i] == wanted[i] && wanted[i] > 0)
-			rooms[i] = sections[i].lines[ROUNDS - 1];
 }
 
 void render_incident(FILE *out, const struct incident *incident, const struct render_options *options)

@@ -64,7 +64,7 @@ void draw_gaps(struct screen *screen, const struct report *report, size_t room)
 	screen_list(screen, "Not known", &report->incident->gaps, room);
 }
 
-void draw_next(struct screen *screen, const struct report *report, size_t room)
+void draw_more(struct screen *screen, const struct report *report, size_t room)
 {
 	const struct render_options *options = report->options;
 	AUTO(buffer_clear) struct buffer command = { 0 };

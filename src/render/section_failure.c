@@ -124,11 +124,32 @@ static void add_sentence(struct screen *screen, enum style style, const char *te
 	screen_wrap(screen, style, text, room);
 }
 
+/* An exception's own words give way only to a summary that holds them all. */
+static char *first_sentence(const struct report *report, const struct finding *told)
+{
+	AUTO(free_string) char *failure = failure_and_place(report->incident, false);
+	bool replaced =
+		report->incident->exception && told && told->summary && strstr(told->summary, failure);
+
+	return replaced ? text_copy(told->summary) : TAKE(failure);
+}
+
+static char *second_sentence(const struct report *report, const struct finding *told)
+{
+	const struct incident *incident = report->incident;
+
+	if (told && !text_equal(told->id, "python-exception"))
+		return text_copy(told->summary);
+	return findings_explain_signal(incident) ? NULL
+	                                         : words_signal(incident->signal, incident->process.pid);
+}
+
 void draw_failure(struct screen *screen, const struct report *report, size_t room)
 {
 	const struct incident *incident = report->incident;
-	AUTO(free_string) char *failure = failure_and_place(incident, false);
-	AUTO(free_string) char *signal = words_signal(incident->signal, incident->process.pid);
+	const struct finding *told = report->options->full ? NULL : finding_told_as_failure(incident);
+	AUTO(free_string) char *failure = first_sentence(report, told);
+	AUTO(free_string) char *signal = second_sentence(report, told);
 	AUTO(free_string)
 	char *root = incident->caused_by ? text_format("This followed from incident %s.", incident->caused_by)
 	                                 : NULL;

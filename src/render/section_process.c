@@ -37,6 +37,18 @@ void draw_thread(struct screen *screen, const struct report *report, UNUSED size
 	screen_field(screen, "Thread", STYLE_PLAIN, "%s", words.data);
 }
 
+/* The bare facts, where a finding has taken the place of the sentence that held them. */
+void draw_signal(struct screen *screen, const struct report *report, UNUSED size_t room)
+{
+	const struct signal_info *signal = report->incident->signal;
+
+	if (!signal || !signal->name || !signal->code || !signal->address.known ||
+	    !findings_explain_signal(report->incident))
+		return;
+	screen_field(screen, "Signal", STYLE_PLAIN, "%s, %s at 0x%" PRIx64, signal->name, signal->code,
+	             signal->address.value);
+}
+
 void draw_when(struct screen *screen, const struct report *report, size_t room)
 {
 	const struct incident *incident = report->incident;

@@ -15,9 +15,10 @@ struct report {
 
 typedef void section_function(struct screen *screen, const struct report *report, size_t room);
 
-section_function draw_headline, draw_failure;          /* section_failure.c */
-section_function draw_process, draw_thread, draw_when; /* section_process.c */
-section_function draw_stack;                           /* section_stack.c */
+section_function draw_headline, draw_failure;                       /* section_failure.c */
+section_function draw_cause, draw_further_findings, draw_advice;    /* section_findings.c */
+section_function draw_process, draw_thread, draw_signal, draw_when; /* section_process.c */
+section_function draw_stack;                                        /* section_stack.c */
 section_function draw_interpreter, draw_main_thread, draw_related_exceptions,
 	draw_all_exceptions;                        /* section_python.c */
 section_function draw_data, draw_all_data;          /* section_data.c */
@@ -26,10 +27,14 @@ section_function draw_all_resources;                /* section_resources.c */
 section_function draw_other_threads;                /* section_threads.c */
 section_function draw_fault_file, draw_open_files;  /* section_files.c */
 section_function draw_others, draw_consequences;    /* section_aftermath.c */
-section_function draw_output, draw_gaps, draw_next; /* section_closing.c */
+section_function draw_output, draw_gaps, draw_more; /* section_closing.c */
 section_function draw_all_threads, draw_registers, draw_all_files, draw_modules, draw_setting,
 	draw_environment, draw_other_processes; /* section_full.c */
 
+/* The finding that stands in for the plain words on the signal or exception, and is not said again. */
+const struct finding *finding_told_as_failure(const struct incident *incident);
+/* Whether a finding says what the signal means, so that the general meaning would only distract. */
+bool findings_explain_signal(const struct incident *incident);
 /* Whether the failing thread's stack says anything about the failure. */
 bool stack_matters(const struct incident *incident);
 /* Every frame, with whole names and paths. */
