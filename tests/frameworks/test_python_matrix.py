@@ -13,10 +13,6 @@ from harness.waiting import TIMEOUT
 REPOSITORY = Path(__file__).resolve().parents[2]
 
 
-def since(version, first):
-    return VERSIONS.index(version) >= VERSIONS.index(first)
-
-
 def installed(version):
     prefix = ENVIRONMENTS / f"py{version}"
     if not (prefix / "bin/python").exists():
@@ -114,10 +110,10 @@ def test_a_thread_started_after_a_fork_has_only_its_own_frames(box, python):
     assert_same_stack(incident["threads"][0], stacks["crash"])
 
 
-def test_the_collector_is_noticed(box, python, version):
+def test_the_collector_is_noticed(box, python):
     incident, stacks = run_shapes(box, python, "collecting")
     assert_same_stack(incident["threads"][0], stacks["crash"])
-    assert bool(incident["process"]["python"].get("collecting")) == since(version, "3.7")
+    assert incident["process"]["python"]["collecting"]
 
 
 def test_finalisation_is_noticed(box, python):
