@@ -3,7 +3,7 @@ AM_CPPFLAGS = -include config.h -I$(top_srcdir)/include $(UNWIND_CFLAGS) $(DW_CF
 AM_CFLAGS = -std=gnu11 $(WARNING_CFLAGS) $(SANITIZER_CFLAGS)
 AM_LDFLAGS = -Wl,--as-needed
 LDADD = libspotter.a $(UNWIND_LIBS) $(DW_LIBS) $(SYSTEMD_LIBS) $(SQLITE_LIBS) $(JANSSON_LIBS) \
-	$(PCRE2_LIBS) $(SMARTCOLS_LIBS) -liberty $(CMOCKA_LIBS)
+	$(PCRE2_LIBS) $(SMARTCOLS_LIBS) -liberty -lZydis $(CMOCKA_LIBS)
 
 bin_PROGRAMS = spotter
 spotter_SOURCES = src/cli/main.c

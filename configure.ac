@@ -31,6 +31,7 @@ NEED_MODULE([PCRE2], [libpcre2-8], [libpcre2-dev])
 NEED_MODULE([SMARTCOLS], [smartcols], [libsmartcols-dev])
 NEED_MODULE([CMOCKA], [cmocka], [libcmocka-dev])
 NEED_LIBRARY([iberty], [cplus_demangle], [libiberty-dev])
+NEED_LIBRARY([Zydis], [ZydisDisassembleIntel], [libzydis-dev])
 
 AS_IF([test -n "$missing"],
       [AC_MSG_ERROR([these packages are missing (Debian's names):$missing])])

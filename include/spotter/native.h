@@ -7,7 +7,7 @@
 #pragma once
 
 #include <spotter/machine.h>
-#include <spotter/model.h>
+#include <spotter/model/fault.h>
 #include <spotter/proc.h>
 
 #define NATIVE_REGISTERS_MAX 17
@@ -81,6 +81,20 @@ size_t native_list_references(struct memory *memory, struct native_symbol functi
 uint64_t native_pthread(const struct registers *registers);
 /* The other way, for a thread without registers: its tid as the process numbers it, or 0. */
 pid_t native_pthread_tid(struct memory *memory, uint64_t pthread);
+
+/* Evidence of a fault */
+
+/* Sets `instruction` and `access`, for a signal that the kernel sent for the instruction at `registers`. */
+void native_read_fault(struct native *native, const struct registers *registers,
+                       const struct signal_event *signal, struct fault_facts *facts);
+/* Whether a register of a frame holds what the frame's own code put there. */
+bool native_register_is_live(const struct native_frame *frame, size_t dwarf_number);
+/* A thread's errno, or 0. */
+int native_read_errno(struct native *native, const struct registers *registers);
+/* What glibc said before it aborted, or NULL. */
+char *native_read_abort_message(struct native *native);
+/* Sets `overwritten`: the libraries that were rewritten in place since then. May wait for a file server. */
+void native_find_overwritten(struct native *native, usec_t since, struct fault_facts *facts);
 
 /* A C++ or Rust name as its source spells it, less the compiler's suffixes; any other as it is. */
 char *native_demangle(const char *symbol);

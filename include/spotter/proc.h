@@ -70,6 +70,9 @@ static inline bool mappings_share_file(const struct mapping *a, const struct map
 	return a->inode != 0 && a->inode == b->inode && a->device == b->device;
 }
 
+/* Whether the process has its own copy of any page in a range of a private mapping: 1, 0 or an error. */
+int proc_has_written_pages(int proc_dir, uint64_t start, uint64_t end);
+
 /* Descriptors */
 
 struct descriptor {

@@ -21,7 +21,8 @@ struct capture {
 	struct python_stack *python_stacks; /* one for each of the target's threads, if there is `python` */
 
 	bool blame_settled;
-	const struct capture_fault *fault; /* the one to blame, if any */
+	const struct capture_fault *fault;       /* the one to blame, if any */
+	VECTOR(struct held_path) possible_paths; /* not yet looked for on disk */
 };
 
 /* process.c */
@@ -54,3 +55,17 @@ void capture_describe_ending(struct capture *capture);
 /* files.c */
 void capture_files(struct capture *capture);
 void capture_file_sizes(struct capture *capture);
+
+/* fault.c. These do nothing unless a fault is to blame. */
+struct fault_facts *capture_fault_facts(struct capture *capture); /* NULL then */
+void capture_fault(struct capture *capture);
+void capture_fault_file_system(struct capture *capture);
+void capture_overwritten(struct capture *capture);
+
+/* held.c */
+void capture_held_values(struct capture *capture);
+
+/* paths.c */
+void capture_offer_path(struct capture *capture, const char *text, const char *variable,
+                        struct holder holder);
+void capture_check_paths(struct capture *capture);

@@ -34,3 +34,6 @@ int processor_step_from_entry(struct memory *memory, struct native_registers *re
 int processor_step_by_frame_pointer(struct memory *memory, struct native_registers *registers);
 /* How many jumps lead from one stretch of code into another, beyond its first instruction. */
 size_t processor_count_jumps(struct memory *memory, struct extent from, struct extent into);
+
+/* The extension behind one of Zydis's instruction sets, if any, and whether this processor is without it. */
+void processor_find_extension(const char *instruction_set, struct fault_instruction *instruction);

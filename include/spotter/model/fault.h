@@ -41,7 +41,7 @@ struct fault_file_system {
 	struct maybe available;
 };
 
-/* How the failing thread came to hold a value. */
+/* How the failing thread came to hold a value. For a Python local, `depth` counts Python frames. */
 struct holder {
 	struct maybe frame; /* the `address` of the native frame */
 	int64_t depth;      /* of that frame, among the native ones; 0 is the innermost */
@@ -85,7 +85,8 @@ struct fault_facts {
 	struct fault_file_system *file_system;
 	char *abort_message; /* glibc's, for a failed assert or heap check */
 	char *last_error;    /* the failing thread's errno, such as ENOENT. It may be stale. */
-	/* Both with the nearest to the fault first. They are read for an abort too. */
+	/* Both with the nearest to the fault first, Python locals before all. They are read for an abort too.
+	 */
 	VECTOR(struct held_path) paths;
 	VECTOR(struct file_pointer) file_pointers;
 	VECTOR(struct overwritten_library) overwritten;
