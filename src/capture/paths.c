@@ -154,6 +154,9 @@ static bool check_path(int proc_dir, struct held_path *held)
 	held->existing_folder = find_existing_folder(proc_dir, held->path);
 	if (!held->existing_folder && (!has_extension(held->path) || strchr(held->path, ' ')))
 		return false;
+	/* Objects are full of dotted names, such as those of types. */
+	if (!held->existing_folder && held->holder.hops > 0 && held->path[0] != '/')
+		return false;
 	held->found_at = find_namesake(proc_dir, held);
 	return true;
 }

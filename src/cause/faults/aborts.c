@@ -1,0 +1,213 @@
+/* A program that stopped itself, and said why: a failed check, or an exception that nothing caught. */
+#include "faults.h"
+
+#define OUTPUT_LINES_SEARCHED 400
+#define FRAMES_SEARCHED 24
+#define QUOTE_BYTES_MAX 160
+#define LATER_LINES_MAX 1 /* other processes share the output */
+
+static const struct check {
+	const char *line;
+	const char *text_from; /* what comes before this in the line is a log's prefix */
+	const char *frame;     /* of the code that aborts for it */
+} checks[] = {
+	{ "*Check failed: *", "Check failed: ", "*LogMessage*" },
+	{ "*Check failed: *", "Check failed: ", "*MessageLogger*" },
+	{ "F[0-9][0-9][0-9][0-9]*] *", NULL, "*LogMessage*" },
+	{ "*: F *:[0-9]*] *", NULL, "*LogMessage*" },
+	{ "\\[F*:[0-9]*] *", NULL, "*MessageLogger*" },
+	{ "*Fatal Python error: *", "Fatal Python error: ", "*Py_Fatal*" },
+	{ "*thread '*panicked at *", "panicked at ", "*panic*" },
+	{ "*Assertion*failed*", "Assertion", "*assert*" },
+	{ "*ASSERT*[Ff][Aa][Ii][Ll]*", NULL, "*[Aa]ssert*" },
+	{ "OMP: Error #*", "OMP: ", "__kmp_fatal" },
+	{ "LLVM ERROR: *", "LLVM ", "*report_fatal_error*" },
+};
+
+/* What runtimes and signal handlers print while a process aborts. */
+static const char *const aftermath[] = {
+	"",
+	"[ \t]*",
+	"\\*\\*\\**",
+	"Fatal Python error: Aborted*",
+	"Thread 0x*",
+	"Current thread*",
+	"Stack (most*",
+	"Extension modules:*",
+	"Python runtime state:*",
+	"note: *",
+	"stack backtrace:*",
+	"\\[*:[0-9]*] *",
+	"PC: @*",
+	"OMP: Hint*",
+	"Aborted*",
+	"fatal runtime error: *",
+};
+
+static bool is_aftermath(const char *line)
+{
+	return fault_text_matches(line, aftermath, COUNT(aftermath));
+}
+
+/* One line of it, cut between characters. */
+static char *quote(const char *text)
+{
+	size_t whole = strcspn(text, "\n"), length = MIN(whole, QUOTE_BYTES_MAX);
+
+	while (length > 0 && length < whole && (text[length] & 0xc0) == 0x80)
+		length--;
+	return text_format("%.*s%s", (int)length, text, length < whole ? "..." : "");
+}
+
+static void add_caller(const struct incident *incident, struct finding *finding)
+{
+	static const char *const reporters[] = { "*LogMessage*",        "*MessageLogger*", "*Py_Fatal*",
+		                                 "fatal_error*",        "*panic*",         "*abort*",
+		                                 "c10::detail::torch*", "*terminate*",     "google::*Fail*" };
+
+	FOREACH(frame, failing_stack(incident)) {
+		if (!frame->function || frame_is_system(frame) ||
+		    fault_text_matches(frame->function, reporters, COUNT(reporters)))
+			continue;
+		AUTO(free_string) char *name = frame_describe(frame);
+		add_evidence(finding, "It came from %s.", name);
+		return;
+	}
+}
+
+static bool conclude_check(const struct incident *incident, struct finding *finding,
+                           enum confidence confidence, const char *message, const char *from)
+{
+	const char *start = from ? strstr(message, from) : strstr(message, "] ");
+	AUTO(free_string) char *text = quote(!start ? message : from ? start : start + strlen("] "));
+
+	add_evidence(finding, "The program said: %s", message);
+	add_caller(incident, finding);
+	add_advice(finding, "The message names what the code expected. Look for the input or setting that "
+	                    "breaks it; a restart will meet it again.");
+	return conclude(finding, confidence, "The program stopped itself at a failed check: %s", text);
+}
+
+bool rule_assertion(const struct incident *incident, struct finding *finding)
+{
+	const char *message = fault_facts_of(incident)->abort_message;
+	const struct strings *output = &incident->output;
+	size_t later = 0;
+
+	if (!signal_is(incident, "SIGABRT", NULL) || cause_find(incident, "heap-corruption") ||
+	    cause_find(incident, "uncaught-exception"))
+		return false;
+	if (message)
+		return (strstr(message, "Assertion") || strstr(message, "assertion")) &&
+		       conclude_check(incident, finding, CONFIDENCE_CERTAIN, message, "Assertion");
+
+	for (size_t back = 1; back <= MIN(output->count, OUTPUT_LINES_SEARCHED); back++) {
+		const char *line = output->items[output->count - back];
+		if (strstr(line, "Fatal Python error: Aborted"))
+			continue;
+		FOREACH_ARRAY(check, checks) {
+			if (!fault_text_matches(line, &check->line, 1))
+				continue;
+			/* The text alone may be of an error that was survived. */
+			bool confirmed =
+				stack_find(failing_stack(incident), FRAMES_SEARCHED, &check->frame, 1);
+			if (!confirmed && later > LATER_LINES_MAX)
+				continue;
+			/* Rust gives its message on the next line. */
+			bool continues = back > 1 && text_has_suffix(line, ":");
+			AUTO(free_string)
+			char *whole = text_format("%s%s%s", line, continues ? " " : "",
+			                          continues ? output->items[output->count - back + 1] : "");
+			return conclude_check(incident, finding,
+			                      confirmed ? CONFIDENCE_CERTAIN : CONFIDENCE_LIKELY, whole,
+			                      check->text_from);
+		}
+		later += !is_aftermath(line);
+	}
+	return false;
+}
+
+struct thrown {
+	char *type;
+	const char *message;
+	bool none;    /* std::terminate was called for another reason */
+	size_t later; /* lines of other output since */
+};
+
+static void thrown_clear(struct thrown *thrown)
+{
+	free(thrown->type);
+}
+
+static const char *text_after(const char *line, const char *marker)
+{
+	const char *found = strstr(line, marker);
+	return found ? found + strlen(marker) : NULL;
+}
+
+/* From the last words of libstdc++ or libc++. */
+static bool read_thrown(const struct strings *output, struct thrown *ret)
+{
+	const char *what = NULL;
+
+	for (size_t back = 1; back <= MIN(output->count, OUTPUT_LINES_SEARCHED); back++) {
+		const char *line = output->items[output->count - back], *rest = NULL;
+		if ((rest = text_after(line, "terminate called after throwing an instance of '"))) {
+			ret->type = text_copy_n(rest, strcspn(rest, "'"));
+			ret->message = what;
+		} else if ((rest = text_after(line, " uncaught exception of type "))) {
+			ret->message = text_after(rest, ": ");
+			ret->type = ret->message
+			                    ? text_copy_n(rest, (size_t)(ret->message - rest) - strlen(": "))
+			                    : text_copy(rest);
+		} else if ((rest = text_after(line, "  what():  "))) {
+			what = rest;
+		}
+		ret->none = strstr(line, "terminate called without an active exception") != NULL;
+		if (ret->type || ret->none)
+			return true;
+		ret->later += !is_aftermath(line);
+	}
+	return false;
+}
+
+bool rule_uncaught_exception(const struct incident *incident, struct finding *finding)
+{
+	static const char *const terminators[] = { "std::terminate*", "*__verbose_terminate_handler*",
+		                                   "__cxa_throw", "__cxa_rethrow",
+		                                   "__cxxabiv1::__terminate*" };
+	AUTO(thrown_clear) struct thrown thrown = { 0 };
+
+	if (!signal_is(incident, "SIGABRT", NULL) || fault_facts_of(incident)->abort_message)
+		return false;
+	bool confirmed =
+		stack_find(failing_stack(incident), FRAMES_SEARCHED, terminators, COUNT(terminators));
+	bool announced = read_thrown(&incident->output, &thrown);
+	if (!confirmed && (!announced || thrown.later > LATER_LINES_MAX))
+		return false;
+
+	enum confidence confidence = confirmed ? CONFIDENCE_CERTAIN : CONFIDENCE_LIKELY;
+	add_evidence(finding, confirmed ? "The C++ runtime's std::terminate aborted the program."
+	                                : "The C++ runtime announced it just before the abort.");
+	add_caller(incident, finding);
+	if (thrown.none) {
+		add_advice(finding, "This usually means that a thread was still running when its owner was "
+		                    "destroyed. Close loaders and pools before the program ends.");
+		return conclude(finding, confidence,
+		                "C++ code called std::terminate with no exception in flight.");
+	}
+	if (!thrown.type) {
+		add_advice(finding, "The exception's type and message went to the process's standard error; "
+		                    "look for them there.");
+		return conclude(
+			finding, CONFIDENCE_LIKELY,
+			"C++ code called std::terminate, as it does for an exception that nothing catches.");
+	}
+	AUTO(free_string) char *text = quote(thrown.message ? thrown.message : "");
+	if (thrown.message && !text_equal(text, thrown.message))
+		add_evidence(finding, "Its message: %s", thrown.message);
+	add_advice(finding,
+	           "Fix what the exception reports, starting from the input of the call that threw it.");
+	return conclude(finding, confidence, "Nothing caught the C++ exception %s%s%s", thrown.type,
+	                text[0] ? ": " : ".", text);
+}
