@@ -87,8 +87,8 @@ pid_t native_pthread_tid(struct memory *memory, uint64_t pthread);
 /* Sets `instruction` and `access`, for a signal that the kernel sent for the instruction at `registers`. */
 void native_read_fault(struct native *native, const struct registers *registers,
                        const struct signal_event *signal, struct fault_facts *facts);
-/* Whether a register of a frame holds what the frame's own code put there. */
-bool native_register_is_live(const struct native_frame *frame, size_t dwarf_number);
+/* Whether a register keeps its value across a call. */
+bool native_register_is_preserved(size_t dwarf_number);
 /* A thread's errno, or 0. */
 int native_read_errno(struct native *native, const struct registers *registers);
 /* What glibc said before it aborted, or NULL. */

@@ -17,6 +17,13 @@
 #define SEEN_SLOTS 65521
 #define FILE_POINTERS_MAX 48
 #define TEXT_BEFORE_BYTES 4
+#define SMALL_OBJECT_BYTES 32
+
+/* glibc's malloc */
+#define BLOCK_ALIGNMENT 16
+#define BLOCK_FLAGS 7
+#define BLOCK_PREVIOUS_IN_USE 1
+#define BLOCK_BYTES_MAX (64 * KIB)
 
 /* How much of an object is looked at, by the hops that lead to it: a reader, then its cursor. */
 static const size_t object_bytes[] = { 2 * KIB, 128 };
@@ -24,6 +31,7 @@ static const size_t object_bytes[] = { 2 * KIB, 128 };
 struct object {
 	uint64_t address;
 	size_t size;
+	size_t sure_size; /* beyond this, a path may well be a neighbour's */
 	struct holder holder;
 };
 
@@ -53,12 +61,21 @@ static bool is_inside_text(struct memory *memory, uint64_t address)
 	return true;
 }
 
+/* Reading a mapped device could disturb it. */
+static bool is_plain_memory(const struct capture *capture, const struct mapping *mapping)
+{
+	return mapping && mapping->readable &&
+	       (mapping->inode == 0 || native_mapping_is_module(capture->native, mapping));
+}
+
 static void try_text(struct capture *capture, uint64_t address, struct holder holder)
 {
 	uint8_t first = 0;
 
-	if (capture->target->no_locals || memory_read(capture->memory, address, &first, 1) < 0 ||
-	    !is_text(first) || is_inside_text(capture->memory, address))
+	if (capture->target->no_locals ||
+	    !is_plain_memory(capture, mappings_find(&capture->mappings, address)) ||
+	    memory_read(capture->memory, address, &first, 1) < 0 || !is_text(first) ||
+	    is_inside_text(capture->memory, address))
 		return;
 	AUTO(free_string) char *text = memory_read_string(capture->memory, address, PATH_MAX);
 	if (text)
@@ -84,7 +101,21 @@ static void add_file_pointer(struct fault_facts *facts, const struct mapping *ma
 		};
 }
 
-static void try_word(struct search *search, uint64_t word, struct holder holder)
+/* Up to the end of its block, if the word before it is the size that malloc keeps there. Else 0. */
+static size_t allocated_size(struct memory *memory, uint64_t address)
+{
+	uint64_t header = 0, next = 0;
+
+	if (address % BLOCK_ALIGNMENT != 0 || memory_read_word(memory, address - WORD, &header) < 0)
+		return 0;
+	uint64_t size = header & ~(uint64_t)BLOCK_FLAGS;
+	if (size <= BLOCK_ALIGNMENT || size % BLOCK_ALIGNMENT != 0 || size > BLOCK_BYTES_MAX ||
+	    memory_read_word(memory, address - WORD + size, &next) < 0 || !(next & BLOCK_PREVIOUS_IN_USE))
+		return 0;
+	return size - WORD;
+}
+
+static void try_pointer(struct search *search, uint64_t word, struct holder holder)
 {
 	struct capture *capture = search->capture;
 	const struct mapping *mapping = mappings_find(&capture->mappings, word);
@@ -96,19 +127,20 @@ static void try_word(struct search *search, uint64_t word, struct holder holder)
 		add_file_pointer(capture->incident.fault, mapping, word, holder);
 		return;
 	}
-	/* Reading a mapped device could disturb it. */
-	if (mapping->inode != 0 && !native_mapping_is_module(capture->native, mapping))
+	if (!is_plain_memory(capture, mapping))
 		return;
-	if (holder.hops <= PATH_HOPS_MAX)
-		try_text(capture, word, holder);
 
 	/* An object on the stack is part of some frame, and what lies beyond it is not this frame's. */
 	size_t hops_max = search->has_mapped_data ? COUNT(object_bytes) : PATH_HOPS_MAX;
 	if (mapping->writable && mapping != search->stack && word % WORD == 0 &&
 	    (size_t)holder.hops < hops_max && search->objects.count < OBJECTS_MAX) {
 		size_t size = MIN(object_bytes[holder.hops], mapping->end - word);
+		size_t block = allocated_size(capture->memory, word);
 		holder.hops++;
-		*PUSH(&search->objects) = (struct object){ .address = word, .size = size, .holder = holder };
+		*PUSH(&search->objects) = (struct object){ .address = word,
+			                                   .size = block ? MIN(size, block) : size,
+			                                   .sure_size = block ? block : SMALL_OBJECT_BYTES,
+			                                   .holder = holder };
 	}
 }
 
@@ -122,7 +154,9 @@ static void search_object(struct search *search, struct object object)
 		/* Arrays, and short C++ strings, lie in the frame itself. */
 		if (object.holder.hops == 0 && !mappings_find(&search->capture->mappings, word))
 			try_text(search->capture, object.address + at, object.holder);
-		try_word(search, word, object.holder);
+		if (at < object.sure_size && object.holder.hops <= PATH_HOPS_MAX)
+			try_text(search->capture, word, object.holder);
+		try_pointer(search, word, object.holder);
 	}
 }
 
@@ -131,10 +165,17 @@ static void search_frame(struct search *search, const struct native_frame *frame
 	struct holder holder = { .frame = known((int64_t)frame->pc), .depth = (int64_t)depth };
 	size_t size = frame->cfa > frame->sp ? MIN(frame->cfa - frame->sp, FRAME_BYTES_MAX) : 0;
 
-	for (size_t i = 0; i < NATIVE_REGISTERS_MAX; i++)
-		if (native_register_is_live(frame, i))
-			try_word(search, frame->registers.values[i], holder);
-	search_object(search, (struct object){ .address = frame->sp, .size = size, .holder = holder });
+	for (size_t i = 0; i < NATIVE_REGISTERS_MAX; i++) {
+		/* The others still hold the arguments of calls that have returned, such as a harmless
+		 * probe's. */
+		if (native_register_is_preserved(i))
+			try_text(search->capture, frame->registers.values[i], holder);
+		if (native_register_is_preserved(i) || frame->interrupted)
+			try_pointer(search, frame->registers.values[i], holder);
+	}
+	search_object(
+		search,
+		(struct object){ .address = frame->sp, .size = size, .sure_size = size, .holder = holder });
 }
 
 static void search_frames(struct capture *capture, const struct native_stack *stack, size_t count)

@@ -88,7 +88,8 @@ static struct maybe pointer_of(const struct decoded *decoded, const ZydisDecoded
 	const struct maybe terms[] = { value_of(decoded, operand->mem.base),
 		                       value_of(decoded, operand->mem.index) };
 
-	if (operand->mem.base == ZYDIS_REGISTER_NONE || has_segment(operand))
+	if (operand->mem.base == ZYDIS_REGISTER_NONE || operand->mem.base == ZYDIS_REGISTER_RIP ||
+	    has_segment(operand))
 		return (struct maybe){ 0 };
 	if (operand->mem.index == ZYDIS_REGISTER_NONE || operand->mem.scale > 1)
 		return terms[0];

@@ -128,17 +128,15 @@ size_t native_list_references(struct memory *memory, struct native_symbol functi
 	return count;
 }
 
-bool native_register_is_live(const struct native_frame *frame, size_t dwarf_number)
+bool native_register_is_preserved(size_t dwarf_number)
 {
 	enum {
 		RBX = 3,
 		R12 = 12
 	};
 
-	if (dwarf_number == REGISTER_SP || dwarf_number == REGISTER_PC)
-		return false;
-	return frame->interrupted || dwarf_number == RBX || dwarf_number == REGISTER_FP ||
-	       dwarf_number >= R12;
+	return dwarf_number == RBX || dwarf_number == REGISTER_FP ||
+	       (dwarf_number >= R12 && dwarf_number < REGISTER_PC);
 }
 
 uint64_t native_pthread(const struct registers *registers)

@@ -102,12 +102,14 @@ static bool explain_by_open(const struct incident *incident, const struct file_o
 	if (!text_equal(open->error, "ENOENT") || !open->path)
 		return false;
 	const struct held_path *held = find_missing(incident, open->path);
-	if (!uses_file_handle(incident) && !(held && is_in_use(incident, held)))
+	bool handle = uses_file_handle(incident);
+	if (!handle && !(held && is_in_use(incident, held)))
 		return false;
 	add_evidence(finding, "It is the last file that the thread tried to open, which failed with ENOENT.");
 	if (held)
 		describe_held(incident, held, finding);
-	return conclude_missing(incident, finding, CONFIDENCE_LIKELY, open->path);
+	return conclude_missing(incident, finding,
+	                        handle || held->found_at ? CONFIDENCE_LIKELY : CONFIDENCE_HINT, open->path);
 }
 
 static bool explain_by_message(const struct incident *incident, const struct finding *abort,

@@ -1,0 +1,19 @@
+// Throws. With an argument it catches the exception, and aborts.
+#include <cstdlib>
+#include <stdexcept>
+
+static void load()
+{
+	throw std::out_of_range("label 12 of 10");
+}
+
+int main(int count, char **)
+{
+	if (count == 1)
+		load();
+	try {
+		load();
+	} catch (const std::exception &) {
+		std::abort();
+	}
+}
