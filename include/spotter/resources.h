@@ -1,6 +1,47 @@
 /* Memory, descriptors, free space and the kernel log. */
 #pragma once
 
-#include <spotter/model.h>
+#include <spotter/model/resources.h>
 
+/* Follows one attempt, in constant memory. It reads only /proc and the cgroup tree. */
+struct resource_watch;
+
+/* Before the job starts, so that earlier OOM kills are not taken for its own. */
+struct resource_watch *resource_watch_new(void);
+void resource_watch_free(struct resource_watch **watch);
+void resource_watch_sample(struct resource_watch *watch, pid_t main_pid, const pid_t *pids, size_t count,
+                           struct maybe step);
+/* Takes in what resources_survey() found. */
+void resource_watch_add_survey(struct resource_watch *watch, const struct resource_facts *survey);
+/* `tid` is a thread at its exit stop, or 0 if the process is gone. */
+void resource_watch_note_death(struct resource_watch *watch, pid_t tid, bool by_sigkill,
+                               struct resource_facts *facts);
+/* Adds what was sampled up to `until`. */
+void resource_watch_fill(const struct resource_watch *watch, usec_t until, struct resource_facts *facts);
+
+/* These two may block on a file system, and belong in a worker. `output` may be NULL. */
+void resources_survey(const pid_t *pids, size_t count, const char *output, struct resource_facts *ret);
 void resources_examine(struct incident *incident);
+
+/* The rest is pure. */
+
+/* The lines of the error that ended the process; never what it printed and survived. */
+struct strings incident_last_words(const struct incident *incident);
+/* The first line that matches a pattern of fnmatch(), or NULL. */
+const char *last_words_find(const struct strings *words, const char *const *patterns, size_t count);
+
+struct gpu_error {
+	const char *pattern;
+	int xid;
+	enum gpu_blame blame;
+	const char *meaning;
+};
+
+struct gpu_diagnosis {
+	const struct gpu_error *error; /* NULL if no GPU failed */
+	const char *line;              /* of the last words, if they tell of it */
+	const struct xid *xid;
+};
+
+const char *gpu_memory_error_find(const struct strings *words);
+struct gpu_diagnosis gpu_diagnose(const struct incident *incident, const struct strings *words);

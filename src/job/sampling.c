@@ -1,27 +1,170 @@
+/* When to sample the job's resources: memory in the loop, and whatever may block in a worker. */
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include <spotter/resources.h>
+
 #include "job.h"
 
-void sampling_attempt_started(UNUSED struct job *job)
+/* The wait is this many times what the last reading took, so each kind costs a 4000th of a core. */
+#define THRIFT 4000
+#define SAMPLE_INTERVAL_MIN (1 * SECOND)
+/* This also bounds how old an OOM kill can be and still pass for a new one. */
+#define SAMPLE_INTERVAL_MAX (10 * SECOND)
+#define SAMPLED_PROCESSES_MAX 1024
+#define FIRST_SURVEY (2 * SECOND)
+#define SURVEY_INTERVAL_MIN (10 * SECOND)
+#define SURVEY_INTERVAL_MAX (100 * SECOND)
+#define SURVEY_TIME_MAX (10 * SECOND)
+/* A child that fails sooner is a shell's test or a probe. */
+#define WORTH_READING_LIFE (300 * MILLISECOND)
+/* Time enough for a handler to save a checkpoint. */
+#define SIGNAL_MEMORY (5 * MINUTE)
+
+struct sampling {
+	struct resource_watch *watch;
+	char *output; /* where standard output leads */
+	usec_t next_sample;
+	usec_t next_survey;
+	usec_t survey_started;
+	pid_t surveyor;
+	int survey_result;
+};
+
+void sampling_attempt_started(struct job *job)
 {
+	if (!job->sampling) {
+		job->sampling = NEW(struct sampling);
+		job->sampling->survey_result = -1;
+		read_link_at(AT_FDCWD, "/proc/self/fd/1", &job->sampling->output);
+	}
+	struct sampling *sampling = job->sampling;
+
+	resource_watch_free(&sampling->watch);
+	close_fd(&sampling->survey_result);
+	sampling->watch = resource_watch_new();
+	sampling->next_sample = job->attempt.started + SAMPLE_INTERVAL_MIN;
+	sampling->next_survey = job->attempt.started + FIRST_SURVEY;
 }
 
-void sampling_advance(UNUSED struct job *job)
+struct survey_order {
+	const struct sampling *sampling;
+	const struct pids *pids;
+};
+
+static int survey_in_worker(void *context)
 {
+	const struct survey_order *order = context;
+	struct resource_facts facts = { 0 };
+
+	close_other_fds(&order->sampling->survey_result, 1);
+	resources_survey(order->pids->items, order->pids->count, order->sampling->output, &facts);
+	return record_to_fd(&resource_facts_record, &facts, order->sampling->survey_result) < 0;
 }
 
-void sampling_note_death(UNUSED struct job *job, UNUSED struct casualty *casualty, UNUSED pid_t readable_tid)
+static void start_survey(struct sampling *sampling, const struct pids *pids)
 {
+	sampling->survey_started = time_monotonic();
+	sampling->next_survey = sampling->survey_started + SURVEY_INTERVAL_MAX;
+	close_fd(&sampling->survey_result);
+	sampling->survey_result = memfd_create("survey", MFD_CLOEXEC);
+	if (sampling->survey_result < 0)
+		return;
+	pid_t worker =
+		worker_start(HELPER_NAME_PREFIX "survey", (struct worker_limits){ .time = SURVEY_TIME_MAX },
+	                     survey_in_worker, &(struct survey_order){ sampling, pids });
+	sampling->surveyor = MAX(worker, 0);
 }
 
-void sampling_child_ended(UNUSED struct job *job, UNUSED pid_t pid)
+static usec_t next_turn(usec_t started, usec_t shortest, usec_t longest)
 {
+	usec_t wait = MAX((time_monotonic() - started) * THRIFT, shortest);
+	return started + MIN(wait, longest);
 }
 
-void sampling_fill(UNUSED const struct job *job, UNUSED const struct casualty *casualty,
-                   UNUSED struct incident *incident)
+/* It rides on the status tick, and never wakes the loop itself. */
+void sampling_advance(struct job *job)
 {
+	struct sampling *sampling = job->sampling;
+	usec_t now = time_monotonic();
+
+	if (!sampling || job->attempt.phase != PHASE_RUNNING || job->attempt.main_ended ||
+	    now < sampling->next_sample)
+		return;
+	struct pids pids = tracer_survivors(job->tracer, true);
+	struct relay_step step = relay_step(job->attempt.relay);
+
+	resource_watch_sample(sampling->watch, job->attempt.main_pid, pids.items,
+	                      MIN(pids.count, SAMPLED_PROCESSES_MAX),
+	                      (struct maybe){ step.found, step.step });
+	sampling->next_sample = next_turn(now, SAMPLE_INTERVAL_MIN, SAMPLE_INTERVAL_MAX);
+	if (sampling->surveyor == 0 && now >= sampling->next_survey)
+		start_survey(sampling, &pids);
+	free(pids.items);
 }
 
-bool sampling_stop(UNUSED struct job *job)
+void sampling_child_ended(struct job *job, pid_t pid)
 {
-	return true;
+	struct sampling *sampling = job->sampling;
+	struct resource_facts survey = { 0 };
+
+	if (!sampling || pid != sampling->surveyor)
+		return;
+	sampling->surveyor = 0;
+	sampling->next_survey = next_turn(sampling->survey_started, SURVEY_INTERVAL_MIN, SURVEY_INTERVAL_MAX);
+	if (sampling->survey_result >= 0 &&
+	    record_from_fd(&resource_facts_record, sampling->survey_result, &survey) == 0)
+		resource_watch_add_survey(sampling->watch, &survey);
+	record_clear(&resource_facts_record, &survey);
+	close_fd(&sampling->survey_result);
+}
+
+static void note_outside_signal(const struct traced_process *process, struct resource_facts *facts)
+{
+	static const int requests[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU };
+	const struct delivered_signal *last = NULL;
+
+	FOREACH_ARRAY(number, requests) {
+		const struct delivered_signal *signal = process_last_signal(process, *number);
+		if (signal && !signal->event.sender_in_job && signal->event.sender_pid != getpid() &&
+		    (!last || signal->time > last->time))
+			last = signal;
+	}
+	if (last && time_monotonic() - last->time < SIGNAL_MEMORY) {
+		facts->outside_signal = signal_info_new(&last->event);
+		facts->outside_signal_time = wall_time_of(last->time);
+	}
+}
+
+void sampling_note_death(struct job *job, struct casualty *casualty, pid_t readable_tid)
+{
+	const struct death *death = &casualty->death;
+	const struct traced_process *process = tracer_find(job->tracer, death->pid);
+	struct resource_facts *facts = NEW(struct resource_facts);
+
+	casualty->incident.resources = facts;
+	facts->ended_by_spotter = casualty->ended_by_spotter;
+	if (process)
+		note_outside_signal(process, facts);
+	if (job->sampling && !casualty->ended_by_spotter &&
+	    (death->main || death->ranked || death->kind == INCIDENT_CRASH || death->signal == SIGKILL ||
+	     death->died - death->started >= WORTH_READING_LIFE))
+		resource_watch_note_death(job->sampling->watch, readable_tid, death->signal == SIGKILL,
+		                          facts);
+}
+
+void sampling_fill(const struct job *job, UNUSED const struct casualty *casualty, struct incident *incident)
+{
+	if (!job->sampling || !incident->resources)
+		return;
+	incident->resources->terminal_lost = job->cancel.terminal_lost;
+	resource_watch_fill(job->sampling->watch, incident->time, incident->resources);
+}
+
+bool sampling_stop(struct job *job)
+{
+	if (!job->sampling || job->sampling->surveyor == 0)
+		return true;
+	kill(job->sampling->surveyor, SIGKILL);
+	return false;
 }

@@ -1,8 +1,97 @@
-/* Memory, descriptors and free space during an attempt, and what the kernel logged. */
+/* Memory, descriptors and free space during an attempt, and what the kernel logged. Sizes are in bytes. */
 #pragma once
 
 #include <spotter/model.h>
 
-struct resource_facts {
-	struct maybe memory_limit;
+struct resource_sample {
+	usec_t time;
+	struct maybe step;
+	struct maybe memory;        /* resident, summed over the job: shared pages count for each process */
+	struct maybe cgroup_memory; /* with the file cache, and whatever else is in that cgroup */
 };
+
+/* The nearest that something counted came to its limit, lately. */
+struct resource_gauge {
+	struct maybe used;
+	struct maybe limit;
+	usec_t time;
+};
+
+struct disk {
+	char *mount;
+	char *path; /* what led to it */
+	char *use;  /* one of the DISK_ names */
+	int64_t size;
+	int64_t free;
+	struct maybe free_inodes;
+	usec_t time;
+};
+
+#define DISK_IN_ERROR "named in the error"
+#define DISK_WRITING "open for writing"
+#define DISK_IN_COMMAND "named in the command"
+#define DISK_DIRECTORY "the working folder"
+#define DISK_OUTPUT "the job's output"
+#define DISK_TEMPORARY "temporary files"
+#define DISK_SHM "a tmpfs for workers"
+#define DISK_WRITABLE "writable by the job"
+
+struct disks {
+	struct disk *items;
+	size_t count;
+};
+
+/* A report of NVIDIA's driver, in the kernel's log. */
+struct xid {
+	int64_t number;
+	char *gpu; /* its PCI address */
+	char *line;
+	bool names_process; /* otherwise it names none, and is about a GPU that the process had open */
+	usec_t time;
+};
+
+/* Whose fault a GPU error is. Only after the hardware's can a restart help. */
+enum gpu_blame {
+	GPU_BLAME_NONE,
+	GPU_BLAME_UNKNOWN,
+	GPU_BLAME_PROGRAM,
+	GPU_BLAME_SETUP,
+	GPU_BLAME_HARDWARE,
+};
+
+struct resource_facts {
+	VECTOR(struct resource_sample) samples; /* oldest first, and thinned */
+	struct maybe peak_memory;               /* of the process */
+	struct maybe machine_memory;
+	struct maybe memory_limit; /* the lowest of its cgroup and those above */
+	char *memory_cgroup;       /* the folder that sets that limit */
+
+	/* After SIGKILL: whether the kernel had just counted an OOM kill that no other death accounts for. */
+	struct maybe cgroup_oom_kill;
+	struct maybe machine_oom_kill;
+	char *oom_log;        /* the kernel's line on killing this process */
+	bool oom_took_others; /* the log names another victim at that time, and not this one */
+	bool killed_itself;
+	bool ended_by_spotter;
+
+	struct signal_info *outside_signal; /* the last one, if it came shortly before the end */
+	usec_t outside_signal_time;
+	bool terminal_lost;
+
+	struct resource_gauge descriptors;
+	struct resource_gauge mappings;
+	struct resource_gauge tasks;        /* the job's threads, against RLIMIT_NPROC */
+	struct resource_gauge cgroup_tasks; /* against pids.max */
+	struct disks disks;
+
+	struct strings gpu_devices; /* /dev/nvidia0 */
+	VECTOR(struct xid) xids;
+	enum gpu_blame gpu_blame;
+};
+
+extern const struct record_type disk_record;
+extern const char *const gpu_blame_names[];
+
+bool disk_is_full(const struct disk *disk);
+bool gauge_is_near_limit(const struct resource_gauge *gauge);
+char *memory_size_format(int64_t bytes); /* 512 bytes, 3.2 GiB */

@@ -1,0 +1,168 @@
+/* Free space, wherever the job may be writing. */
+#include <mntent.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include "internal.h"
+
+#define DISKS_MAX 16
+#define PATHS_TRIED_MAX 64
+#define MOUNTS_TRIED_MAX 1024
+
+/* The best reason to suspect a file system comes first. */
+static size_t use_rank(const char *use)
+{
+	static const char *const uses[] = { DISK_IN_ERROR, DISK_WRITING,   DISK_IN_COMMAND, DISK_DIRECTORY,
+		                            DISK_OUTPUT,   DISK_TEMPORARY, DISK_SHM };
+	size_t rank = 0;
+
+	while (rank < COUNT(uses) && !text_equal(uses[rank], use))
+		rank++;
+	return rank;
+}
+
+static int compare_disks(const void *a, const void *b)
+{
+	return (int)use_rank(((const struct disk *)a)->use) - (int)use_rank(((const struct disk *)b)->use);
+}
+
+static struct disk *find_slot(struct disks *disks, const char *mount)
+{
+	FOREACH(disk, disks)
+		if (text_equal(disk->mount, mount))
+			return disk;
+	if (disks->count < DISKS_MAX)
+		return PUSH(disks);
+	record_clear(&disk_record, &disks->items[disks->count - 1]);
+	return &disks->items[disks->count - 1];
+}
+
+void disks_merge(struct disks *disks, const struct disk *reading)
+{
+	struct disk *kept = find_slot(disks, reading->mount);
+	bool recent = kept->mount && reading->time - kept->time < READING_LIFE;
+
+	if (!recent || use_rank(reading->use) <= use_rank(kept->use)) {
+		text_replace(&kept->mount, text_copy(reading->mount));
+		text_replace(&kept->path, text_copy(reading->path));
+		text_replace(&kept->use, text_copy(reading->use));
+	}
+	/* A job may delete the file that it could not finish. */
+	if (!recent || !disk_is_full(kept) || disk_is_full(reading)) {
+		kept->size = reading->size;
+		kept->free = reading->free;
+		kept->free_inodes = reading->free_inodes;
+		kept->time = reading->time;
+	}
+	qsort(disks->items, disks->count, sizeof(*disks->items), compare_disks);
+}
+
+/* Returns false at the root. */
+static bool cut_last_name(char *path, size_t root_length)
+{
+	char *start = path + root_length;
+	char *slash = strrchr(start, '/');
+
+	if (!slash || start[1] == '\0')
+		return false;
+	slash[slash == start] = '\0';
+	return true;
+}
+
+void disks_measure(struct disks *disks, const char *root, const char *path, const char *use)
+{
+	struct stat status;
+	struct statvfs space;
+
+	if (!path || path[0] != '/')
+		return;
+	AUTO(free_string) char *place = text_format("%s%s", root, path);
+	while (stat(place, &status) < 0)
+		if (!cut_last_name(place, strlen(root)))
+			return;
+	if (!(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) || statvfs(place, &space) < 0 ||
+	    space.f_blocks == 0 || (space.f_flag & ST_RDONLY))
+		return;
+	char *resolved = *root ? NULL : realpath(place, NULL);
+	if (resolved)
+		text_replace(&place, resolved);
+
+	AUTO(free_string) char *mount = text_copy(place + strlen(root));
+	for (struct stat above;
+	     cut_last_name(place, strlen(root)) && stat(place, &above) == 0 && above.st_dev == status.st_dev;)
+		text_replace(&mount, text_copy(place + strlen(root)));
+	const struct disk disk = {
+		.mount = mount,
+		.path = (char *)path,
+		.use = (char *)use,
+		.size = (int64_t)(space.f_blocks * space.f_frsize),
+		.free = (int64_t)(space.f_bavail * space.f_frsize),
+		.free_inodes = { space.f_files > 0, (int64_t)space.f_favail },
+		.time = time_wall(),
+	};
+	if (!text_equal(use, DISK_WRITABLE) || disk_is_full(&disk))
+		disks_merge(disks, &disk);
+}
+
+static void measure_named(struct incident *incident, const char *name, const char *use)
+{
+	const char *directory = incident->process.directory;
+	AUTO(free_string)
+	char *path = name[0] == '/' || !directory ? text_copy(name) : text_format("%s/%s", directory, name);
+
+	if (text_equal(use, DISK_IN_ERROR) || access(path, W_OK) == 0)
+		disks_measure(&incident->resources->disks, "", path, use);
+}
+
+/* "[Errno 28] No space left on device: 'out/step_5.pt'". Of a copy's two names, the second is written. */
+static void measure_quoted(struct incident *incident, const char *line)
+{
+	const char *end = strstr(line, "[Errno ") ? strrchr(line, '\'') : NULL;
+	const char *start = end ? memrchr(line, '\'', (size_t)(end - line)) : NULL;
+	AUTO(free_string) char *name = start ? text_copy_n(start + 1, (size_t)(end - start - 1)) : NULL;
+
+	if (name)
+		measure_named(incident, name, DISK_IN_ERROR);
+}
+
+/* A failed write() names no file, and Python has closed it by the end. Only local disks: those answer. */
+static void measure_local_mounts(struct disks *disks)
+{
+	static const char *const local[] = { "ext2", "ext3", "ext4",  "xfs",    "btrfs",
+		                             "zfs",  "f2fs", "tmpfs", "overlay" };
+	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	size_t tried = 0;
+
+	if (!mounts)
+		return;
+	for (struct mntent *mount; tried++ < MOUNTS_TRIED_MAX && (mount = getmntent(mounts));)
+		if (text_is_one_of(mount->mnt_type, local, COUNT(local)) && access(mount->mnt_dir, W_OK) == 0)
+			disks_measure(disks, "", mount->mnt_dir, DISK_WRITABLE);
+	endmntent(mounts);
+}
+
+void disks_examine(struct incident *incident, const struct strings *words)
+{
+	struct disks *disks = &incident->resources->disks;
+	const struct strings *command = &incident->process.command;
+	const char *temporary = pairs_get(&incident->environment, "TMPDIR");
+	size_t tried = 0;
+
+	temporary = temporary ? temporary : getenv("TMPDIR");
+	disks_measure(disks, "", incident->process.directory, DISK_DIRECTORY);
+	disks_measure(disks, "", temporary ? temporary : "/tmp", DISK_TEMPORARY);
+	disks_measure(disks, "", "/dev/shm", DISK_SHM);
+	FOREACH(file, &incident->files)
+		if (file->holds_fault || (file->writing && tried++ < PATHS_TRIED_MAX))
+			disks_measure(disks, "", file->path, DISK_WRITING);
+	if (words->count == 0)
+		return;
+	for (size_t i = 0; i < MIN(words->count, PATHS_TRIED_MAX); i++)
+		measure_quoted(incident, words->items[i]);
+	for (size_t i = 1; i < MIN(command->count, PATHS_TRIED_MAX); i++) {
+		const char *equals = strchr(command->items[i], '=');
+		if (!text_has_suffix(command->items[i], ".py"))
+			measure_named(incident, equals ? equals + 1 : command->items[i], DISK_IN_COMMAND);
+	}
+	measure_local_mounts(disks);
+}
