@@ -11,3 +11,6 @@ bool cause_tells_why(const char *id);
 /* The finding that a reader should meet first: a likely reason before a certain symptom. Or NULL. */
 const struct finding *cause_leading(const struct incident *incident);
 const struct finding *cause_find(const struct incident *incident, const char *id);
+
+/* Gives the incident a name for its bug, which other runs, hosts and ranks with that bug arrive at too. */
+void fingerprint_set(struct incident *incident);

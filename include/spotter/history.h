@@ -1,8 +1,22 @@
-/* Fingerprints, and what incidents with one fingerprint share. */
+/* What incidents with one fingerprint share. */
 #pragma once
 
-#include <spotter/model.h>
+#include <spotter/model/history.h>
+#include <spotter/store.h>
 
-void fingerprint_set(struct incident *incident);
+/* Sets the incident's recurrence, unless it is the first with its fingerprint. */
 void recurrence_examine(struct incident *incident, const char *state_directory);
-void recurrence_weigh_findings(struct incident *incident);
+
+struct incident_group {
+	struct incident newest; /* as a summary */
+	struct recurrence shared;
+};
+
+struct incident_groups {
+	struct incident_group *items; /* the one that struck last comes first */
+	size_t count;
+};
+
+/* Of the incidents that the filter selects. Its limit counts groups. */
+struct incident_groups incident_groups_find(struct store *store, const struct store_filter *filter);
+void incident_groups_clear(struct incident_groups *groups);

@@ -1,7 +1,6 @@
 /* Runs the rules, and puts their findings in order. */
-#include <spotter/history.h>
-
 #include "rules.h"
+#include "weigh.h"
 
 static const struct cause_rule *const tables[] = { fault_rules, resource_rules, software_rules, data_rules };
 

@@ -1,6 +1,89 @@
-#include "cli.h"
+/* spotter groups */
+#include <spotter/cause.h>
+#include <spotter/history.h>
+#include <spotter/render.h>
 
-int verb_groups(UNUSED int argc, UNUSED char **argv)
+#include "query.h"
+
+/* The newest come first, and must not scroll away. */
+#define TERMINAL_GROUPS 5
+
+static const struct query_verb groups_verb = {
+	.name = "groups",
+	.usage = "[OPTIONS]",
+	.description = "Groups incidents that are one bug, and says what each group's members share.\n"
+		       "The bug that struck last comes first. The filters choose incidents, and -n\n"
+		       "counts groups. A terminal gets 5, unless -n says otherwise.",
+};
+
+static void set_text(json_t *object, const char *key, const char *text)
 {
-	return EXIT_FAILURE;
+	AUTO(free_string) char *valid = text ? text_valid_utf8(text, strlen(text)) : NULL;
+	json_object_set_new(object, key, valid ? json_string(valid) : json_null());
+}
+
+static json_t *group_to_json(const struct incident_group *group)
+{
+	const struct incident *newest = &group->newest;
+	const struct finding *cause = cause_leading(newest);
+	AUTO(free_string) char *summary = render_summary(newest);
+	AUTO(free_string) char *pattern = render_recurrence(&group->shared);
+	json_t *json = json_object();
+
+	set_text(json, "fingerprint", newest->fingerprint);
+	json_object_update_new(json, record_to_json(&recurrence_record, &group->shared));
+	json_object_del(json, "truncated"); /* A group never is. */
+	set_text(json, "pattern", pattern);
+	set_text(json, "newest", newest->id);
+	set_text(json, "name", newest->name);
+	set_text(json, "kind", incident_kind_names[newest->kind]);
+	set_text(json, "summary", summary);
+	set_text(json, "cause", cause ? cause->id : NULL);
+	set_text(json, "confidence", cause ? confidence_names[cause->confidence] : NULL);
+	return json;
+}
+
+static void print_as_json(const struct incident_groups *groups)
+{
+	putchar('[');
+	FOREACH(group, groups) {
+		AUTO(json_release) json_t *json = group_to_json(group);
+		fputs(group == groups->items ? "\n  " : ",\n  ", stdout);
+		print_json(json, 0);
+	}
+	puts(groups->count > 0 ? "\n]" : "]");
+}
+
+static void print_as_text(const struct incident_groups *groups, size_t limit)
+{
+	struct render_options options = render_options_for(STDOUT_FILENO);
+
+	for (size_t i = 0; i < MIN(groups->count, limit); i++) {
+		fputs(i > 0 ? "\n" : "", stdout);
+		render_group(stdout, &groups->items[i].newest, &groups->items[i].shared, &options);
+	}
+	if (groups->count > limit)
+		puts("\nThere are older groups: add -n all to see them.");
+}
+
+int verb_groups(int argc, char **argv)
+{
+	AUTO(query_end) struct query query = { 0 };
+	int status = query_begin(&groups_verb, argc, argv, &query);
+	if (status != PROCEED)
+		return status;
+
+	bool capped = !query.json && !query.limit_given && isatty(STDOUT_FILENO);
+	if (capped)
+		query.filter.limit = known(TERMINAL_GROUPS + 1);
+	AUTO(incident_groups_clear)
+	struct incident_groups groups = incident_groups_find(query.store, &query.filter);
+	if (query.json)
+		print_as_json(&groups);
+	else if (groups.count == 0)
+		query_say_nothing_found(&query);
+	else
+		print_as_text(&groups, capped ? TERMINAL_GROUPS : SIZE_MAX);
+	/* "Nothing" is no answer when a part of the history could not be read. */
+	return groups.count == 0 && store_problems(query.store)->count > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -10,7 +10,8 @@ static const struct query_verb list = {
 	.name = "list",
 	.usage = "[OPTIONS]",
 	.description = "Lists incidents, newest first. A terminal gets the newest 20, unless -n says\n"
-		       "otherwise. A step such as 104+ means at or after step 104.",
+		       "otherwise. A step such as 104+ means at or after step 104, and a cause\n"
+		       "such as data-pipeline? is only a hint.",
 };
 
 static void print_element(const struct incident *incident, void *context)

@@ -3,8 +3,6 @@
 
 #include "sections.h"
 
-#define DEFAULT_WIDTH 100
-#define WIDTH_MAX 140 /* Beyond this, the eye loses the line. */
 #define ROUNDS 4
 
 static const struct section {
@@ -17,6 +15,7 @@ static const struct section {
 	{ draw_failure, true, { 4, 6, 6, 8 } },
 	{ draw_cause, true, { 4, 6, 7, 10 } },
 	{ draw_further_findings, false, { 2, 3, 5, 6 } },
+	{ draw_recurrence, false, { 2, 2, 3, 3 } },
 	{ draw_process, true, { 1, 1, 2, 2 } },
 	{ draw_thread, false, { 1, 1, 1, 1 } },
 	{ draw_signal, false, { 0, 0, 1, 1 } },
@@ -36,8 +35,10 @@ static const struct section {
 	{ draw_output, true, { 0, 3, 5, 20 } },
 	/* With no lines of their own, these are for --full. */
 	{ draw_all_exceptions, true, { 0 } },
+	{ draw_fault, true, { 0 } },
 	{ draw_registers, true, { 0 } },
 	{ draw_all_threads, true, { 0 } },
+	{ draw_opens, true, { 0 } },
 	{ draw_other_processes, true, { 0 } },
 	{ draw_all_data, true, { 0 } },
 	{ draw_all_resources, true, { 0 } },
@@ -64,12 +65,7 @@ struct render_options render_options_for(int fd)
 
 static struct screen draw(const struct section *section, const struct report *report, size_t room)
 {
-	const struct render_options *options = report->options;
-	struct screen screen = {
-		.width = options->width > 0 ? MIN(options->width, WIDTH_MAX) : DEFAULT_WIDTH,
-		.colour = options->colour,
-		.may_overflow = options->full,
-	};
+	struct screen screen = screen_for(report->options);
 
 	if (room > 0)
 		section->draw(&screen, report, room);

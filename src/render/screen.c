@@ -3,6 +3,8 @@
 
 #include "screen.h"
 
+#define DEFAULT_WIDTH 100
+#define WIDTH_MAX 140 /* Beyond this, the eye loses the line. */
 #define ELLIPSIS "..."
 #define ELLIPSIS_WIDTH (sizeof(ELLIPSIS) - 1)
 
@@ -84,6 +86,15 @@ char *text_fit_end(const char *text, size_t width)
 	return text_format(ELLIPSIS "%s", end);
 }
 
+struct screen screen_for(const struct render_options *options)
+{
+	return (struct screen){
+		.width = options->width > 0 ? MIN(options->width, WIDTH_MAX) : DEFAULT_WIDTH,
+		.colour = options->colour,
+		.may_overflow = options->full,
+	};
+}
+
 void screen_clear(struct screen *screen)
 {
 	strings_clear(&screen->lines);
@@ -158,12 +169,16 @@ void screen_wrap(struct screen *screen, enum style style, const char *text, size
 	} while (*rest != '\0');
 }
 
-void screen_start_field(struct screen *screen, const char *label)
+void screen_start_labelled(struct screen *screen, const char *label)
 {
 	screen_pad(screen, MARGIN);
-	if (label && screen->lines.count == 0)
-		screen_put(screen, STYLE_BOLD, label);
+	screen_put(screen, STYLE_BOLD, label);
 	screen_pad(screen, FIELD_COLUMN);
+}
+
+void screen_start_field(struct screen *screen, const char *label)
+{
+	screen_start_labelled(screen, label && screen->lines.count == 0 ? label : "");
 }
 
 void screen_field(struct screen *screen, const char *label, enum style style, const char *format, ...)

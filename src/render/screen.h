@@ -23,6 +23,7 @@ struct screen {
 	size_t column;
 };
 
+struct screen screen_for(const struct render_options *options);
 void screen_clear(struct screen *screen);
 /* Adds to the current line as much as fits. */
 void screen_put(struct screen *screen, enum style style, const char *text);
@@ -32,6 +33,8 @@ void screen_end_line(struct screen *screen);
 void screen_wrap(struct screen *screen, enum style style, const char *text, size_t room);
 /* Starts a line of a field. Its label, which may be NULL, is shown if this is the screen's first line. */
 void screen_start_field(struct screen *screen, const char *label);
+/* The same, with a label on any line. */
+void screen_start_labelled(struct screen *screen, const char *label);
 /* A field of one line. */
 PRINTF_LIKE(4, 5)
 void screen_field(struct screen *screen, const char *label, enum style style, const char *format, ...);

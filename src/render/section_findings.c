@@ -17,6 +17,11 @@ static const char *const further_labels[] = {
 	[CONFIDENCE_CERTAIN] = "Also",
 };
 
+const char *finding_label(const struct finding *finding)
+{
+	return labels[finding->confidence];
+}
+
 static const char *summary_of(const struct finding *finding)
 {
 	if (finding->summary)
@@ -61,16 +66,9 @@ static const struct finding *first_shown(const struct incident *incident)
 	return NULL;
 }
 
-static void start_labelled(struct screen *screen, const char *label)
-{
-	screen_pad(screen, MARGIN);
-	screen_put(screen, STYLE_BOLD, label);
-	screen_pad(screen, FIELD_COLUMN);
-}
-
 static void draw_bullet(struct screen *screen, const char *label, const char *text, size_t room)
 {
-	start_labelled(screen, label);
+	screen_start_labelled(screen, label);
 	screen_put(screen, STYLE_DIM, BULLET);
 	screen_wrap(screen, STYLE_PLAIN, text, room);
 }
@@ -86,11 +84,10 @@ static bool fits_whole(const struct screen *screen, size_t column, const char *t
 	return screen->lines.count + trial.lines.count <= room;
 }
 
-static void draw_finding(struct screen *screen, const struct finding *finding, const char *label,
-                         enum style style, size_t room)
+static void draw_finding(struct screen *screen, const struct finding *finding, size_t room)
 {
-	start_labelled(screen, label);
-	screen_wrap(screen, style, summary_of(finding), room);
+	screen_start_labelled(screen, finding_label(finding));
+	screen_wrap(screen, STYLE_BOLD, summary_of(finding), room);
 	FOREACH(line, &finding->evidence) {
 		if (!fits_whole(screen, FIELD_COLUMN + strlen(BULLET), *line, room))
 			break;
@@ -102,7 +99,7 @@ static void draw_whole_finding(struct screen *screen, const struct finding *find
 {
 	if (screen->lines.count > 0)
 		screen_end_line(screen);
-	draw_finding(screen, finding, labels[finding->confidence], STYLE_BOLD, UNLIMITED);
+	draw_finding(screen, finding, UNLIMITED);
 	FOREACH(advice, &finding->advice)
 		draw_bullet(screen, advice == finding->advice.items ? "Next" : "", *advice, UNLIMITED);
 	screen_field(screen, NULL, STYLE_DIM, "(%s, %s)", finding->id ? finding->id : "?",
@@ -124,7 +121,7 @@ void draw_cause(struct screen *screen, const struct report *report, size_t room)
 			if (finding != leading)
 				draw_whole_finding(screen, finding);
 	} else if (first) {
-		draw_finding(screen, first, labels[first->confidence], STYLE_BOLD, room);
+		draw_finding(screen, first, room);
 	}
 }
 
@@ -142,7 +139,8 @@ void draw_further_findings(struct screen *screen, const struct report *report, s
 		if (screen->lines.count > 0 && !fits_whole(screen, FIELD_COLUMN, summary_of(finding), room))
 			break;
 		bool is_reason_for_first = cause_tells_why(finding->id) && !cause_tells_why(first->id);
-		start_labelled(screen, (is_reason_for_first ? labels : further_labels)[finding->confidence]);
+		screen_start_labelled(screen,
+		                      (is_reason_for_first ? labels : further_labels)[finding->confidence]);
 		screen_wrap(screen, STYLE_PLAIN, summary_of(finding), room);
 	}
 }

@@ -1,6 +1,8 @@
 /* Everything else that the record holds, for --full. */
 #include <inttypes.h>
 
+#include <spotter/model/fault.h>
+
 #include "sections.h"
 #include "words.h"
 
@@ -83,6 +85,62 @@ static void draw_threads(struct screen *screen, const struct threads *threads, s
 void draw_all_threads(struct screen *screen, const struct report *report, UNUSED size_t room)
 {
 	draw_threads(screen, &report->incident->threads, 1);
+}
+
+static void draw_region(struct screen *screen, const char *name, const struct memory_region *region)
+{
+	AUTO(free_string)
+	char *text = region ? text_format("0x%" PRIx64 " to 0x%" PRIx64 ", %s, %s", region->start.value,
+	                                  region->end.value, region->permissions ? region->permissions : "?",
+	                                  region->name ? region->name : "anonymous")
+	                    : NULL;
+	draw_fact(screen, name, text);
+}
+
+void draw_fault(struct screen *screen, const struct report *report, UNUSED size_t room)
+{
+	const struct fault_facts *fault = report->incident->fault;
+	if (!fault)
+		return;
+
+	draw_title(screen, "Fault");
+	if (fault->instruction) {
+		draw_fact(screen, "instruction", fault->instruction->text);
+		draw_fact(screen, "its extension", fault->instruction->extension);
+	}
+	draw_fact(screen, "access", fault->access ? fault->access->kind : NULL);
+	draw_region(screen, "mapping at the address", fault->region);
+	draw_region(screen, "mapping below it", fault->region_below);
+	draw_fact(screen, "message of the C library", fault->abort_message);
+	draw_fact(screen, "errno, which may be stale", fault->last_error);
+	FOREACH(path, &fault->paths)
+		draw_fact(screen, "path held by the failing frames", path->path);
+	if (screen->lines.count == 1)
+		screen_clear(screen);
+}
+
+static void draw_opens_of(struct screen *screen, const struct threads *threads)
+{
+	FOREACH(thread, threads) {
+		AUTO(free_string)
+		char *title = text_format("Last opens of thread %" PRId64 ", newest first", thread->tid);
+
+		if (thread->opens.count > 0)
+			draw_title(screen, title);
+		FOREACH(opened, &thread->opens) {
+			AUTO(free_string)
+			char *line = text_format("%s%s%s%s", opened->path ? opened->path : "?",
+			                         opened->writing ? ", for writing" : "",
+			                         opened->error ? ", failed with " : "",
+			                         opened->error ? opened->error : "");
+			draw_item(screen, line);
+		}
+	}
+}
+
+void draw_opens(struct screen *screen, const struct report *report, UNUSED size_t room)
+{
+	draw_opens_of(screen, &report->incident->threads);
 }
 
 void draw_registers(struct screen *screen, const struct report *report, UNUSED size_t room)
@@ -205,6 +263,7 @@ void draw_other_processes(struct screen *screen, const struct report *report, UN
 			draw_item(screen, signal);
 		draw_process_facts(screen, &other->process);
 		draw_threads(screen, &other->threads, 0);
+		draw_opens_of(screen, &other->threads);
 		draw_files(screen, "Files of that process", &other->files);
 	}
 }

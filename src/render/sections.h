@@ -18,6 +18,7 @@ typedef void section_function(struct screen *screen, const struct report *report
 section_function draw_headline, draw_failure;                       /* section_failure.c */
 section_function draw_cause, draw_further_findings, draw_advice;    /* section_findings.c */
 section_function draw_process, draw_thread, draw_signal, draw_when; /* section_process.c */
+section_function draw_recurrence;                                   /* recurrence.c */
 section_function draw_stack;                                        /* section_stack.c */
 section_function draw_interpreter, draw_main_thread, draw_related_exceptions,
 	draw_all_exceptions;                        /* section_python.c */
@@ -28,9 +29,10 @@ section_function draw_other_threads;                /* section_threads.c */
 section_function draw_fault_file, draw_open_files;  /* section_files.c */
 section_function draw_others, draw_consequences;    /* section_aftermath.c */
 section_function draw_output, draw_gaps, draw_more; /* section_closing.c */
-section_function draw_all_threads, draw_registers, draw_all_files, draw_modules, draw_setting,
-	draw_environment, draw_other_processes; /* section_full.c */
+section_function draw_all_threads, draw_fault, draw_registers, draw_opens, draw_all_files, draw_modules,
+	draw_setting, draw_environment, draw_other_processes; /* section_full.c */
 
+const char *finding_label(const struct finding *finding); /* "Likely cause" */
 /* The finding that stands in for the plain words on the signal or exception, and is not said again. */
 const struct finding *finding_told_as_failure(const struct incident *incident);
 /* Whether a finding says what the signal means, so that the general meaning would only distract. */

@@ -2,6 +2,8 @@
 #include <inttypes.h>
 #include <libsmartcols/libsmartcols.h>
 
+#include <spotter/cause.h>
+
 #include "screen.h"
 #include "words.h"
 
@@ -10,11 +12,14 @@
 #define NARROW_WIDTH 120
 #define NARROW_NAME_WIDTH 16
 #define NARROW_ID_LENGTH 8
+#define WHAT_WIDTH_MIN 20
+#define SEPARATOR "  "
 
 struct incident_table {
 	struct libscols_table *table;
 	struct libscols_column *host_column;
 	char *first_host;
+	size_t width;
 	bool fit_terminal;
 	bool narrow;
 };
@@ -27,6 +32,7 @@ enum column {
 	COLUMN_KIND,
 	COLUMN_STEP,
 	COLUMN_CAUSED_BY,
+	COLUMN_CAUSE,
 	COLUMN_WHAT,
 };
 
@@ -41,7 +47,8 @@ static const struct {
 	[COLUMN_KIND] = { "KIND", 0 },
 	[COLUMN_STEP] = { "STEP", SCOLS_FL_RIGHT },
 	[COLUMN_CAUSED_BY] = { "CAUSED BY", 0 },
-	[COLUMN_WHAT] = { "WHAT", SCOLS_FL_TRUNC },
+	[COLUMN_CAUSE] = { "CAUSE", 0 },
+	[COLUMN_WHAT] = { "WHAT", 0 },
 };
 
 static void set_hidden(struct libscols_column *column, bool hidden)
@@ -60,14 +67,12 @@ struct incident_table *incident_table_new(const struct render_options *options, 
 		if (!scols_table_new_column(table->table, column->title, 0, column->flags))
 			out_of_memory();
 
+	table->width = options->width;
 	table->fit_terminal = options->width > 0;
 	table->narrow = table->fit_terminal && options->width < NARROW_WIDTH;
 	set_hidden(scols_table_get_column(table->table, COLUMN_KIND), table->narrow);
-	scols_table_set_termforce(table->table,
-	                          table->fit_terminal ? SCOLS_TERMFORCE_ALWAYS : SCOLS_TERMFORCE_NEVER);
-	if (table->fit_terminal)
-		scols_table_set_termwidth(table->table, options->width);
-	scols_table_set_column_separator(table->table, "  ");
+	scols_table_set_termforce(table->table, SCOLS_TERMFORCE_NEVER); /* It would cut without a mark. */
+	scols_table_set_column_separator(table->table, SEPARATOR);
 	scols_table_enable_noencoding(table->table, true); /* The cells are inert already. */
 	set_hidden(scols_table_get_column(table->table, COLUMN_CAUSED_BY), !with_caused_by);
 	/* A terminal has no room for a column that says the same in every row. */
@@ -114,6 +119,11 @@ void incident_table_add(struct incident_table *table, const struct incident *inc
 	char *step = progress->step.known
 	                     ? text_format("%" PRId64 "%s", progress->step.value, progress->exact ? "" : "+")
 	                     : NULL;
+	const struct finding *leading = cause_leading(incident);
+	AUTO(free_string)
+	char *cause = leading && leading->id ? text_format("%s%s", leading->id,
+	                                                   leading->confidence == CONFIDENCE_HINT ? "?" : "")
+	                                     : NULL;
 
 	struct libscols_line *line = scols_table_new_line(table->table, NULL);
 	if (!line)
@@ -125,6 +135,7 @@ void incident_table_add(struct incident_table *table, const struct incident *inc
 	set_cell(line, COLUMN_KIND, incident_kind_names[incident->kind], UNLIMITED);
 	set_cell(line, COLUMN_STEP, step, UNLIMITED);
 	set_cell(line, COLUMN_CAUSED_BY, incident->caused_by, UNLIMITED);
+	set_cell(line, COLUMN_CAUSE, cause, UNLIMITED);
 	set_cell(line, COLUMN_WHAT, what, UNLIMITED);
 
 	if (!table->first_host)
@@ -133,8 +144,47 @@ void incident_table_add(struct incident_table *table, const struct incident *inc
 		set_hidden(table->host_column, false);
 }
 
+static const char *cell_text(struct libscols_table *table, size_t row, enum column column)
+{
+	return scols_cell_get_data(scols_line_get_cell(scols_table_get_line(table, row), column));
+}
+
+/* With its separator. */
+static size_t column_width(struct libscols_table *table, enum column column)
+{
+	size_t width = strlen(columns[column].title);
+
+	if (scols_column_is_hidden(scols_table_get_column(table, column)))
+		return 0;
+	for (size_t row = 0; row < scols_table_get_nlines(table); row++) {
+		size_t needed = text_width(cell_text(table, row, column));
+		width = MAX(width, needed);
+	}
+	return width + strlen(SEPARATOR);
+}
+
+static void fit_to_width(struct libscols_table *table, size_t width)
+{
+	static const enum column first_to_go[] = { COLUMN_KIND, COLUMN_STEP,  COLUMN_HOST,     COLUMN_TIME,
+		                                   COLUMN_NAME, COLUMN_CAUSE, COLUMN_CAUSED_BY };
+	size_t used = 0;
+
+	for (enum column column = 0; column < COLUMN_WHAT; column++)
+		used += column_width(table, column);
+	FOREACH_ARRAY(column, first_to_go)
+		if (used + WHAT_WIDTH_MIN > width) {
+			used -= column_width(table, *column);
+			set_hidden(scols_table_get_column(table, *column), true);
+		}
+	for (size_t row = 0; row < scols_table_get_nlines(table); row++)
+		set_cell(scols_table_get_line(table, row), COLUMN_WHAT, cell_text(table, row, COLUMN_WHAT),
+		         width - MIN(width, used));
+}
+
 void incident_table_print(struct incident_table *table, FILE *out)
 {
+	if (table->fit_terminal)
+		fit_to_width(table->table, table->width);
 	scols_table_set_stream(table->table, out);
 	scols_print_table(table->table);
 }

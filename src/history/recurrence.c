@@ -1,0 +1,43 @@
+/* One incident against the earlier ones of its bug. */
+#include <spotter/history.h>
+#include <spotter/store_groups.h>
+
+#include "likeness.h"
+
+#define MEMBERS_MAX 300
+
+struct search {
+	const struct incident *incident;
+	struct likeness *likeness;
+};
+
+static void add_other(const struct incident *other, void *context)
+{
+	struct search *search = context;
+
+	if (text_equal(other->id, search->incident->id))
+		return;
+	if (search->likeness->shared.count < MEMBERS_MAX)
+		likeness_add(search->likeness, other);
+	else
+		search->likeness->shared.truncated = true;
+}
+
+void recurrence_examine(struct incident *incident, const char *state_directory)
+{
+	AUTO(store_close) struct store *store = NULL;
+	AUTO(likeness_clear) struct likeness likeness = { 0 };
+	AUTO(strings_clear) struct strings jobs = { 0 };
+	struct search search = { .incident = incident, .likeness = &likeness };
+
+	if (!incident->fingerprint || incident->caused_by || store_open(state_directory, &store) < 0)
+		return;
+	likeness_add(&likeness, incident);
+	store_each_alike(store, incident->fingerprint, MEMBERS_MAX + 1, add_other, &search);
+	if (likeness.shared.count < 2)
+		return;
+	if (likeness_is_on_one_host(&likeness))
+		jobs = store_jobs_on_several_hosts(store);
+	incident->recurrence = NEW(struct recurrence);
+	*incident->recurrence = likeness_finish(&likeness, &jobs);
+}
