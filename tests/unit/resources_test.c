@@ -1,0 +1,74 @@
+/* What cannot be provoked everywhere: cgroup v2's files, and the kernel's lines about GPUs. */
+#include <setjmp.h>
+#include <sys/stat.h>
+
+#include "../../src/resources/internal.h"
+
+#include <cmocka.h>
+
+static void test_v2_limit_binds_from_above(UNUSED void **state)
+{
+	static const char *const files[][2] = {
+		{ "job/memory.max", "1048576\n" },
+		{ "job/step/memory.max", "max\n" },
+		{ "job/step/memory.events", "max 9\noom 3\noom_kill 2\noom_group_kill 0\n" },
+	};
+	char top[] = "/tmp/cgroup-XXXXXX";
+
+	assert_non_null(mkdtemp(top));
+	assert_int_equal(chdir(top), 0);
+	assert_int_equal(mkdir("job", 0700) | mkdir("job/step", 0700), 0);
+	FOREACH_ARRAY(row, files) {
+		AUTO(close_file) FILE *file = fopen((*row)[0], "w");
+		fputs((*row)[1], file);
+	}
+	AUTO(free_string) char *mounts = text_format("46 36 0:42 /pod %s rw - cgroup2 cgroup2 rw\n", top);
+	AUTO(cgroup_clear) struct cgroup cgroup = cgroup_locate("0::/pod/job/step/task\n", mounts, "memory");
+	AUTO(free_string) char *folder = NULL;
+
+	assert_int_equal(cgroup_oom_kills(&cgroup).value, 2);
+	assert_int_equal(cgroup_memory_limit(&cgroup, &folder).value, MIB);
+	assert_true(text_has_suffix(folder, "/job"));
+	assert_null(cgroup_locate("0::/pod2/job\n", mounts, "memory").folder);
+	FOREACH_ARRAY(row, files)
+		unlink((*row)[0]);
+	assert_int_equal(rmdir("job/step") || rmdir("job") || rmdir(top), 0);
+}
+
+static enum gpu_blame blame_after(usec_t time, const char *message)
+{
+	AUTO(incident_clear)
+	struct incident incident = { .attempt_started = HOUR, .time = HOUR + MINUTE, .process.pid = 4312 };
+	char *gpu = (char[]){ "0000:3b:00.0" };
+
+	incident.resources = NEW(struct resource_facts);
+	kernel_log_take(&(struct log_reader){ &incident, incident.resources, true, { &gpu, 1 } }, time,
+	                message);
+	const struct gpu_error *error = gpu_diagnose(&incident, &(struct strings){ 0 }).error;
+	return error ? error->blame : GPU_BLAME_NONE;
+}
+
+static void test_only_the_jobs_own_xids_count(UNUSED void **state)
+{
+	assert_int_equal(blame_after(HOUR, "NVRM: Xid (PCI:0000:3b:00): 31, pid=4312, name=python"),
+	                 GPU_BLAME_PROGRAM);
+	assert_int_equal(blame_after(HOUR, "NVRM: Xid (PCI:0000:3b:00): 79, pid='<unknown>'"),
+	                 GPU_BLAME_HARDWARE);
+	assert_int_equal(blame_after(HOUR, "NVRM: Xid (PCI:0000:3b:00): 31, pid=999, name=python"),
+	                 GPU_BLAME_NONE);
+	assert_int_equal(blame_after(HOUR, "NVRM: Xid (PCI:0000:af:00): 79, pid='<unknown>'"),
+	                 GPU_BLAME_NONE);
+	assert_int_equal(blame_after(HOUR, "NVRM: Xid (PCI:0000:3b:00): 45, pid=4312, name=python"),
+	                 GPU_BLAME_NONE);
+	assert_int_equal(blame_after(MINUTE, "NVRM: Xid (PCI:0000:3b:00): 31, pid=4312, name=python"),
+	                 GPU_BLAME_NONE);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_v2_limit_binds_from_above),
+		cmocka_unit_test(test_only_the_jobs_own_xids_count),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
