@@ -50,7 +50,10 @@ static char *read_preview(const struct capture *capture, const struct mapping *b
 	FOREACH_ARRAY(letter, text)
 		if (!isprint((unsigned char)*letter) && !isspace((unsigned char)*letter))
 			return NULL;
-	return text_copy_n(text, sizeof(text));
+	/* From a whole word on: redaction would not know a part of a secret. */
+	AUTO(free_string) char *preview = text_copy_n(text, sizeof(text));
+	const char *gap = strpbrk(preview, " \n");
+	return gap && gap[1] ? text_copy(gap + 1) : NULL;
 }
 
 static void describe_surroundings(const struct capture *capture, uint64_t address, struct fault_facts *facts)

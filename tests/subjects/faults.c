@@ -49,7 +49,8 @@ WAY(constant_write)
 
 WAY(misaligned)
 {
-	__asm__ volatile("movaps (%0), %%xmm0" : : "r"((char *)malloc(64) + 4) : "xmm0");
+	static _Alignas(16) char bytes[32];
+	__asm__ volatile("movaps (%0), %%xmm0" : : "r"(bytes + 4) : "xmm0");
 }
 
 WAY(raised)
@@ -61,7 +62,10 @@ static char *guarded_page(void)
 {
 	char *pages = mmap(NULL, 2 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	mprotect(pages + PAGE, PAGE, PROT_NONE);
-	return memset(pages, 'x', PAGE);
+	memset(pages, 'x', PAGE);
+	snprintf(pages + PAGE - 10, 10, " last row");
+	pages[PAGE - 1] = '.';
+	return pages;
 }
 
 WAY(overrun_read)

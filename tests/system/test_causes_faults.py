@@ -41,6 +41,7 @@ def provoke(box, *arguments, **how):
     (["constant_write"], "bad-pointer", "certain", "which is read-only"),
     (["misaligned"], "bad-pointer", "certain", "a multiple of 16"),
     (["overrun_read"], "buffer-overrun", "likely", "overrun_read (faults), read past the end"),
+    (["overrun_read", "text"], "buffer-overrun", "likely", "ends with: last row."),
     (["overrun_write"], "buffer-overrun", "likely", "overrun_write (faults) wrote past the end"),
     (["recurse"], "stack-overflow", "certain", "recursion through recurse (faults)"),
     (["recurse_in_thread"], "stack-overflow", "certain", "this thread's stack"),

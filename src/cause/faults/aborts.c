@@ -49,12 +49,12 @@ static bool is_aftermath(const char *line)
 	return fault_text_matches(line, aftermath, COUNT(aftermath));
 }
 
-/* One line of it, cut between characters. */
+/* One line of it, cut between words: redaction would not know a part of a secret. */
 static char *quote(const char *text)
 {
 	size_t whole = strcspn(text, "\n"), length = MIN(whole, QUOTE_BYTES_MAX);
 
-	while (length > 0 && length < whole && (text[length] & 0xc0) == 0x80)
+	while (length > 0 && length < whole && text[length] != ' ')
 		length--;
 	return text_format("%.*s%s", (int)length, text, length < whole ? "..." : "");
 }
