@@ -84,6 +84,15 @@ def test_oom_kill_shows_the_limit_and_the_growth(enter_cgroup, box):
     assert "memory limit: 128 MiB" in box.spotter("show", "--full", box.incident()["id"]).out
 
 
+@pytest.mark.root
+def test_oom_kill_is_found_in_the_kernels_log(enter_cgroup, box):
+    if not os.access("/dev/kmsg", os.R_OK) or os.readlink("/proc/self/ns/pid") != "pid:[4026531836]":
+        pytest.skip("needs the kernel's log, outside a PID namespace")
+    explain(box, GROW.replace("PAUSE", "0"), enter_cgroup)
+    incident = box.incident()
+    assert f"Killed process {incident['process']['pid']} " in incident["resources"]["oom_log"]
+
+
 def test_oom_kill_in_a_cgroup_of_the_jobs_own(enter_cgroup, box):
     box.run(*enter_cgroup, *box.python(GROW.replace("PAUSE", "0")))
     assert "limit of 128 MiB" in findings(box)["out-of-memory"]["summary"]
