@@ -15,6 +15,8 @@
  */
 void incident_redact(struct incident *incident);
 void run_redact(struct run *run);
+/* Given a process's raw variables and its command, keeps only the variables that bear on a failure. */
+void software_redact(struct software *software, const struct strings *command);
 
 /* Whether a variable, flag or key of this name holds a secret: HF_TOKEN and apiKey, but not max_tokens. */
 bool redact_is_secret_name(const char *name);

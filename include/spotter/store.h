@@ -62,3 +62,10 @@ size_t store_each_incident(struct store *store, const struct store_filter *filte
 /* Fills an empty record, or gives -ENOENT. A run whose supervisor is gone reads as interrupted. */
 int store_load_incident(struct store *store, const char *id, struct incident *ret);
 int store_load_run(struct store *store, const char *id, struct run *ret);
+
+/*
+ * Visits runs, newest first, without their libraries, packages and variables. Of the filter, `run`, `name`,
+ * `host`, `since`, `until` and `limit` count. Returns how many.
+ */
+size_t store_each_run(struct store *store, const struct store_filter *filter, struct maybe outcome,
+                      void (*visit)(const struct run *run, void *context), void *context);

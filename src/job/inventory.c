@@ -1,19 +1,191 @@
+/* Learns the run's software. The supervisor only looks in /proc; a worker reads the files. */
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include <spotter/software.h>
+
 #include "job.h"
 
-void inventory_advance(UNUSED struct job *job)
+#define FIRST_LOOK (500 * MILLISECOND)
+#define LOOK_INTERVAL_MAX (5 * MINUTE)
+#define PROCESSES_PER_LOOK 8
+/* A system tool that ends sooner is part of a wrapper script, not of the training. */
+#define TOOL_LIFE_MIN (1 * SECOND)
+/* Looking at children may take this long, and then one part in so many of the run's time. */
+#define CHILDREN_ALLOWANCE (30 * MILLISECOND)
+#define CHILDREN_SHARE 1000
+#define FAILURES_ALWAYS_SEEN 8
+#define SURVEY_TIME (30 * SECOND)
+#define SURVEY_MEMORY_MAX (512 * MIB)
+#define SURVEY_NICENESS 10
+#define LAST_SURVEY_TIME (600 * MILLISECOND)
+#define SETTLE_WAIT (1 * SECOND)
+
+struct inventory {
+	usec_t attempt_started; /* each attempt is surveyed anew */
+	struct sighting sighting;
+	bool unsurveyed;
+	bool surveyed;
+	bool settled;
+	usec_t next_look;
+	usec_t spent_on_children;
+	size_t failures_seen;
+	size_t turn;
+	pid_t worker;
+	int result; /* a memfd, while there is a worker */
+};
+
+static void abandon_worker(struct inventory *inventory)
 {
+	if (inventory->worker <= 0)
+		return;
+	kill(inventory->worker, SIGKILL);
+	close_fd(&inventory->result);
+	inventory->worker = 0;
 }
 
-void inventory_note_exit(UNUSED struct job *job, UNUSED struct traced_process *process,
-                         UNUSED pid_t readable_tid)
+static struct inventory *inventory_of(struct job *job)
 {
+	if (!job->inventory)
+		job->inventory = NEW(struct inventory);
+	if (job->inventory->attempt_started != job->attempt.started) {
+		abandon_worker(job->inventory);
+		sighting_clear(&job->inventory->sighting);
+		*job->inventory = (struct inventory){
+			.attempt_started = job->attempt.started,
+			.next_look = job->attempt.started + FIRST_LOOK,
+		};
+	}
+	return job->inventory;
 }
 
-void inventory_child_ended(UNUSED struct job *job, UNUSED pid_t pid)
+static int survey_in_worker(void *context)
 {
+	const struct job *job = context;
+	const struct inventory *inventory = job->inventory;
+	AUTO(software_clear) struct software software = { 0 };
+	bool running = job->attempt.phase == PHASE_RUNNING;
+
+	/* Stuck on a dead mount, it must not keep the job's pipes open. */
+	close_other_fds(&inventory->result, 1);
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fd != inventory->result)
+			replace_fd_with_null(fd);
+	if (running)
+		setpriority(PRIO_PROCESS, 0, MAX(getpriority(PRIO_PROCESS, 0), SURVEY_NICENESS));
+	software_survey(&inventory->sighting, inventory->surveyed ? job->run.software : NULL,
+	                job->options->state_directory,
+	                time_monotonic() + (running ? SURVEY_TIME / 2 : LAST_SURVEY_TIME), &software);
+	return record_to_fd(&software_record, &software, inventory->result) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-bool inventory_settle(UNUSED struct job *job)
+static void start_survey(struct job *job)
 {
+	static const struct worker_limits limits = { .time = SURVEY_TIME, .memory = SURVEY_MEMORY_MAX };
+	struct inventory *inventory = job->inventory;
+
+	if (inventory->worker > 0 || !inventory->unsurveyed)
+		return;
+	inventory->unsurveyed = false;
+	inventory->result = memfd_create("software", MFD_CLOEXEC);
+	if (inventory->result >= 0)
+		inventory->worker = worker_start(HELPER_NAME_PREFIX "survey", limits, survey_in_worker, job);
+	if (inventory->worker <= 0)
+		close_fd(&inventory->result);
+}
+
+static void look_at(struct inventory *inventory, pid_t tid)
+{
+	inventory->unsurveyed |= sighting_add(&inventory->sighting, tid);
+}
+
+/* A large job's processes take turns. */
+static void look_at_job(struct job *job)
+{
+	struct inventory *inventory = job->inventory;
+	struct pids pids = tracer_survivors(job->tracer, false);
+
+	if (job->trace_refusal < 0 || tracer_spawn_succeeded(job->tracer))
+		for (size_t i = 0; i < MIN(pids.count, PROCESSES_PER_LOOK); i++) {
+			pid_t pid = pids.items[inventory->turn++ % pids.count];
+			struct traced_process *process = tracer_find(job->tracer, pid);
+			bool young =
+				process && time_monotonic() - process_facts(process)->started < TOOL_LIFE_MIN;
+			if (pid == job->attempt.main_pid || !young || !sighting_is_system_tool(pid))
+				look_at(inventory, pid);
+		}
+	free(pids.items);
+}
+
+void inventory_advance(struct job *job)
+{
+	struct inventory *inventory = inventory_of(job);
+
+	if (job->attempt.phase != PHASE_RUNNING || job->attempt.main_ended ||
+	    !job_due(job, inventory->next_look))
+		return;
+	look_at_job(job);
+	start_survey(job);
+
+	usec_t now = time_monotonic();
+	inventory->next_look = now + MIN(now - job->attempt.started, LOOK_INTERVAL_MAX);
+	job_due(job, inventory->next_look);
+}
+
+void inventory_note_exit(struct job *job, struct traced_process *process, pid_t readable_tid)
+{
+	struct inventory *inventory = inventory_of(job);
+	const struct process_facts *facts = process_facts(process);
+	usec_t now = time_monotonic();
+
+	if (inventory->settled)
+		return;
+	if (facts->main) {
+		if (tracer_spawn_succeeded(job->tracer))
+			look_at(inventory, readable_tid);
+	} else if (facts->has_faults && inventory->failures_seen < FAILURES_ALWAYS_SEEN) {
+		inventory->failures_seen++;
+		look_at(inventory, readable_tid);
+	} else if (inventory->spent_on_children <
+	                   CHILDREN_ALLOWANCE + (now - job->attempt.started) / CHILDREN_SHARE &&
+	           (now - facts->started >= TOOL_LIFE_MIN || !sighting_is_system_tool(readable_tid))) {
+		look_at(inventory, readable_tid);
+		inventory->spent_on_children += time_monotonic() - now;
+	}
+}
+
+void inventory_child_ended(struct job *job, pid_t pid)
+{
+	struct inventory *inventory = job->inventory;
+	struct software software = { 0 };
+
+	if (!inventory || pid != inventory->worker)
+		return;
+	if (record_from_fd(&software_record, inventory->result, &software) >= 0) {
+		if (!job->run.software)
+			job->run.software = NEW(struct software);
+		software_clear(job->run.software);
+		*job->run.software = software;
+		inventory->surveyed = true;
+		/* An attempt that is ending is saved in a moment anyway. */
+		job->recorder.run_unsaved |= job->attempt.phase == PHASE_RUNNING;
+	} else {
+		software_clear(&software);
+	}
+	close_fd(&inventory->result);
+	inventory->worker = 0;
+}
+
+bool inventory_settle(struct job *job)
+{
+	struct inventory *inventory = inventory_of(job);
+
+	if (inventory->settled)
+		return true;
+	start_survey(job);
+	if (inventory->worker > 0 && !job_due(job, job->attempt.phase_started + SETTLE_WAIT))
+		return false;
+	abandon_worker(inventory);
+	inventory->settled = true;
 	return true;
 }

@@ -1,4 +1,6 @@
 /* Where a record's secrets are learnt, and the parts that need more than one string to be understood. */
+#include <spotter/model/software.h>
+
 #include "secrets.h"
 
 #define BASE64 "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="
@@ -247,4 +249,21 @@ void run_redact(struct run *run)
 	FOREACH(attempt, &run->attempts)
 		spare(&visit, &attempt->incident);
 	visit_record(&visit, &run_record, run);
+}
+
+void software_redact(struct software *software, const struct strings *command)
+{
+	AUTO(secrets_free) struct secrets *secrets = secrets_of_own_environment();
+	AUTO(strings_clear) struct strings words = { 0 };
+	struct pairs all = software->environment;
+
+	strings_add_all(&words, command);
+	redact_command(secrets, &words);
+	redact_environment(secrets, &all);
+	software->environment = (struct pairs){ 0 };
+	FOREACH(variable, &all)
+		if (variable->value)
+			pairs_add(&software->environment, variable->name, variable->value);
+	pairs_clear(&all);
+	visit_record(&(struct visit){ .secrets = secrets }, &software_record, software);
 }

@@ -64,7 +64,7 @@ static bool is_local(const char *directory)
 }
 
 /* FNV-1a */
-static uint64_t hash_text(uint64_t hash, const char *text)
+uint64_t store_hash_text(uint64_t hash, const char *text)
 {
 	do
 		hash = (hash ^ (uint8_t)(text ? *text : 0)) * UINT64_C(0x100000001b3);
@@ -83,9 +83,9 @@ char *host_file_name(const char *directory)
 
 	uname(&system);
 	const char *parts[] = { system.nodename, machine, hardware, boot };
-	uint64_t hash = UINT64_C(0xcbf29ce484222325);
+	uint64_t hash = STORE_HASH_START;
 	FOREACH_ARRAY(part, parts)
-		hash = hash_text(hash, *part);
+		hash = store_hash_text(hash, *part);
 
 	for (char *letter = system.nodename; *letter != '\0'; letter++)
 		if (!isalnum((unsigned char)*letter) && (*letter != '-' || letter == system.nodename))

@@ -19,6 +19,9 @@ int directory_list(const char *path, const char *suffix, struct strings *ret);
 
 /* host.c */
 
+#define STORE_HASH_START UINT64_C(0xcbf29ce484222325)
+uint64_t store_hash_text(uint64_t hash, const char *text);
+
 /* The name of this host's file in that folder, which no other host shares. */
 char *host_file_name(const char *directory);
 char *host_pid_namespace(void);
@@ -80,6 +83,16 @@ int rows_mark_interrupted(sqlite3 *db, const char *host_file);
 
 #define SUPERVISOR_COLUMNS "host_file, boot_id, pid_namespace, pid, pid_start"
 struct supervisor rows_supervisor(sqlite3_stmt *statement, int first_column);
+
+/* runs.c */
+
+/* Moves the bulk of the run's software, if it has any, into a row of its own. */
+int runs_put_software(sqlite3 *db, json_t *run, char **ret_hash);
+char *runs_join_software(const char *run_text, const char *bulk_text);
+
+/* read.c */
+
+int runs_load(struct store *store, const char *id, enum store_detail detail, struct run *ret);
 
 /* spool.c */
 

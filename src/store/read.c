@@ -16,10 +16,9 @@ static bool find_row(struct store *store, struct source *source, const char *sql
 	return result == SQLITE_ROW;
 }
 
-static bool parse_row(struct store *store, const struct source *source, const char *id, sqlite3_stmt *row,
+static bool parse_row(struct store *store, const struct source *source, const char *id, const char *text,
                       const struct record_type *type, void *record)
 {
-	const char *text = sql_text(row, 0);
 	if (text && record_from_text(type, text, strlen(text), record) >= 0)
 		return true;
 
@@ -36,7 +35,7 @@ static bool load_incident(struct store *store, const struct key *key, enum store
 	                                        : "SELECT summary FROM stored_incidents WHERE id = ?1";
 
 	if (!find_row(store, key->source, sql, key->id, &row) ||
-	    !parse_row(store, key->source, key->id, row, &incident_record, ret))
+	    !parse_row(store, key->source, key->id, sql_text(row, 0), &incident_record, ret))
 		return false;
 	text_replace(&ret->id, text_copy(key->id)); /* Callers rely on it, whatever was done to the file. */
 	return true;
@@ -84,7 +83,7 @@ static void interrupt_if_abandoned(struct run *run, const struct source *source,
 			attempt->outcome = OUTCOME_INTERRUPTED;
 }
 
-int store_load_run(struct store *store, const char *id, struct run *ret)
+int runs_load(struct store *store, const char *id, enum store_detail detail, struct run *ret)
 {
 	bool found = false;
 
@@ -93,9 +92,18 @@ int store_load_run(struct store *store, const char *id, struct run *ret)
 		AUTO(run_clear) struct run run = { 0 };
 
 		if (!find_row(store, source,
-		              "SELECT record, " SUPERVISOR_COLUMNS " FROM stored_runs WHERE id = ?1", id,
-		              &row) ||
-		    !parse_row(store, source, id, row, &run_record, &run) ||
+		              "SELECT record, " SUPERVISOR_COLUMNS
+		              ", software FROM stored_runs WHERE id = ?1",
+		              id, &row))
+			continue;
+		AUTO(sql_finalize) sqlite3_stmt *bulk = NULL;
+		const char *hash = sql_text(row, sqlite3_column_count(row) - 1);
+		bool whole = detail == STORE_WHOLE && hash &&
+		             find_row(store, source, "SELECT record FROM stored_software WHERE hash = ?1",
+		                      hash, &bulk);
+		AUTO(free_string)
+		char *text = runs_join_software(sql_text(row, 0), whole ? sql_text(bulk, 0) : NULL);
+		if (!parse_row(store, source, id, text, &run_record, &run) ||
 		    (found && run.revision <= ret->revision))
 			continue;
 		interrupt_if_abandoned(&run, source, row);
@@ -104,4 +112,9 @@ int store_load_run(struct store *store, const char *id, struct run *ret)
 		found = true;
 	}
 	return found ? 0 : -ENOENT;
+}
+
+int store_load_run(struct store *store, const char *id, struct run *ret)
+{
+	return runs_load(store, id, STORE_WHOLE, ret);
 }

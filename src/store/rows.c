@@ -82,21 +82,27 @@ int rows_put_incident(sqlite3 *db, const char *text)
 int rows_put_run(sqlite3 *db, const char *text)
 {
 	AUTO(run_clear) struct run run = { 0 };
-	if (record_from_text(&run_record, text, strlen(text), &run) < 0 || !run.id)
+	AUTO(json_release) json_t *json = json_loads(text, 0, NULL);
+	AUTO(free_string) char *software = NULL;
+	if (record_from_json(&run_record, json, &run) < 0 || !run.id)
 		return RESULT_BAD_RECORD;
+	int result = runs_put_software(db, json, &software);
+	if (result != SQLITE_OK)
+		return result;
+	AUTO(free_string) char *slim = software ? json_dumps(json, JSON_COMPACT) : text_copy(text);
 
 	AUTO(free_string) char *revision = text_format("%" PRId64, run.revision);
 	AUTO(free_string) char *started = timestamp_format(run.started);
 	AUTO(free_string) char *pid = text_format("%" PRId64, run.pid);
 	const char *row[] = { run.id,      revision, run.name, started, outcome_names[run.outcome],
-		              run.boot_id, pid,      text };
-	return sql_change(
-		db,
-		"INSERT INTO stored_runs (id, revision, name, started, outcome, boot_id, pid, record)"
-		" VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (id) DO UPDATE"
-		" SET revision = ?2, name = ?3, started = ?4, outcome = ?5, boot_id = ?6, pid = ?7,"
-		" record = ?8 WHERE revision <= ?2",
-		row, COUNT(row));
+		              run.boot_id, pid,      slim,     software };
+	return sql_change(db,
+	                  "INSERT INTO stored_runs (id, revision, name, started, outcome, boot_id, pid, "
+	                  "record, software)"
+	                  " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT (id) DO UPDATE"
+	                  " SET revision = ?2, name = ?3, started = ?4, outcome = ?5, boot_id = ?6, pid = ?7,"
+	                  " record = ?8, software = ?9 WHERE revision <= ?2",
+	                  row, COUNT(row));
 }
 
 int rows_note_supervisor(sqlite3 *db, const struct run *run, const char *host_file)

@@ -12,7 +12,9 @@
 static const char format_1[] =
 	"CREATE TABLE stored_runs (id TEXT PRIMARY KEY, revision INTEGER NOT NULL, name TEXT, started TEXT,"
 	" outcome TEXT, host_file TEXT, boot_id TEXT, pid_namespace TEXT, pid INTEGER, pid_start INTEGER,"
-	" record TEXT NOT NULL);"
+	" software TEXT, record TEXT NOT NULL);"
+	"CREATE TABLE stored_software (hash TEXT PRIMARY KEY, record TEXT NOT NULL);"
+	"CREATE INDEX runs_by_name ON stored_runs (name, outcome, started);"
 	"CREATE INDEX runs_by_time ON stored_runs (started);"
 	"CREATE INDEX runs_running ON stored_runs (outcome) WHERE outcome = 'running';"
 
@@ -41,6 +43,10 @@ static const char format_1[] =
 	" json_extract(record, '$.scheduler.job') AS scheduler_job,\n"
 	" revision, record AS json\n"
 	"FROM stored_runs;"
+
+	"CREATE VIEW run_software AS SELECT r.id AS run,\n"
+	" json_patch(json_extract(r.record, '$.software'), s.record) AS json\n"
+	"FROM stored_runs r JOIN stored_software s ON s.hash = r.software;"
 
 	"CREATE VIEW attempts AS SELECT r.id AS run,\n"
 	" json_extract(a.value, '$.number') AS number, r.name AS name,\n"
