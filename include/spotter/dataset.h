@@ -1,6 +1,10 @@
 /* Which data a failure was about. */
 #pragma once
 
-#include <spotter/model.h>
+#include <spotter/model/data.h>
 
+/*
+ * Fills `incident->data` from what was captured and from the files themselves, which it only reads,
+ * for about two seconds at most. The candidates move to the front of `incident->files`.
+ */
 void dataset_examine(struct incident *incident);

@@ -1,5 +1,67 @@
-#include <spotter/dataset.h>
+/* Asks every source in turn which data the failure was about. */
+#include "search.h"
 
-void dataset_examine(UNUSED struct incident *incident)
+#define SEARCH_TIME (2 * SECOND)
+
+/* A job that was killed or interrupted stopped at no data in particular. */
+static bool failed_by_itself(const struct incident *incident)
 {
+	static const char *const interruptions[] = { "KeyboardInterrupt", "SystemExit" };
+	const struct exception *exception = incident->exception;
+
+	if (incident->kind == INCIDENT_EXIT)
+		return exception && !text_is_one_of(exception->type, interruptions, COUNT(interruptions));
+	return incident->kind == INCIDENT_CRASH &&
+	       !(incident->signal && incident->signal->sender && !incident->signal->sender->in_job);
+}
+
+static void move_to_front(struct search *search, const struct data_candidate *candidate)
+{
+	struct data_files *files = &search->incident->files;
+	struct data_file *file = search_file_in_use(search, candidate->path);
+
+	if (!file) {
+		file = PUSH(files);
+		*file = (struct data_file){ .path = text_copy(candidate->path), .size = candidate->size };
+	}
+	if (!file->offset.known)
+		file->offset = candidate->offset;
+	if (candidate->record.known)
+		file->record = candidate->record;
+
+	struct data_file moved = *file;
+	memmove(files->items + 1, files->items, (size_t)(file - files->items) * sizeof(*file));
+	files->items[0] = moved;
+}
+
+void dataset_examine(struct incident *incident)
+{
+	static const struct thread no_thread;
+
+	if (incident->data || !failed_by_itself(incident))
+		return;
+	incident->data = NEW(struct data_facts);
+
+	struct search search = {
+		.incident = incident,
+		.facts = incident->data,
+		.thread = incident->threads.count > 0 ? incident->threads.items : &no_thread,
+		.deadline = time_monotonic() + SEARCH_TIME,
+	};
+	const struct data_candidates *candidates = &search.facts->candidates;
+
+	search.facts->pipeline = pipeline_recognise(&search);
+	search_python_locals(&search);
+	search_exception(&search);
+	search_fault(&search);
+	search_opens(&search);
+	search_rank(&search);
+	search_locate_records(&search);
+	if (search.facts->pipeline)
+		search_odd_records(&search);
+	search_rank(&search);
+
+	for (size_t i = candidates->count; i-- > 0;)
+		if (candidates->items[i].path && !candidates->items[i].missing)
+			move_to_front(&search, &candidates->items[i]);
 }

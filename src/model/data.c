@@ -68,3 +68,25 @@ char *data_candidate_name(const struct data_candidate *candidate, const char *di
 		buffer_addf(&name, " (sample %" PRId64 ")", candidate->index.value);
 	return buffer_take(&name);
 }
+
+char *data_candidate_place(const struct data_candidate *candidate)
+{
+	uint64_t offset = (uint64_t)candidate->offset.value;
+	bool lines = text_equal(candidate->format, "lines");
+
+	if (!candidate->offset.known)
+		return NULL;
+	if (candidate->length.known)
+		return text_format("bytes %" PRIu64 "-%" PRIu64, offset,
+		                   offset + (uint64_t)candidate->length.value - 1);
+	if (candidate->position == DATA_POSITION_AT)
+		return text_format("at byte %" PRIu64, offset);
+	if (candidate->position == DATA_POSITION_BEFORE)
+		return text_format("just before byte %" PRIu64, offset);
+	if (candidate->size.known && candidate->offset.value >= candidate->size.value)
+		return NULL;
+	if (candidate->record.known)
+		return text_format("%s %" PRIu64 " or earlier", lines ? "line" : "record",
+		                   (uint64_t)candidate->record.value + lines);
+	return text_format("somewhere before byte %" PRIu64, offset);
+}

@@ -1,15 +1,11 @@
 /* The data at hand. Only a file that holds the fault's address is known to be involved. */
 #include <inttypes.h>
 
+#include <spotter/model/data.h>
+
 #include "sections.h"
 
 #define PATH_WIDTH_MIN ((size_t)24)
-
-static const char *relative_path(const char *path, const char *directory)
-{
-	const char *rest = directory ? text_after_prefix(path, directory) : NULL;
-	return rest && rest[0] == '/' && rest[1] != '\0' ? rest + 1 : path;
-}
 
 char *describe_file(const struct data_file *file, const char *directory, size_t width)
 {
@@ -20,8 +16,6 @@ char *describe_file(const struct data_file *file, const char *directory, size_t 
 		buffer_add_text(&facts, ", for writing");
 	if (!file->descriptor.known && file->mapped_at.known)
 		buffer_add_text(&facts, ", mapped");
-	if (file->record.known)
-		buffer_addf(&facts, ", record %" PRId64, file->record.value);
 	/* A reader that uses pread() leaves the position at 0, wherever it reads. */
 	if (file->offset.known && (file->offset.value > 0 || file->holds_fault || width == UNLIMITED)) {
 		buffer_addf(&facts, ", at byte %" PRId64, file->offset.value);
@@ -31,9 +25,14 @@ char *describe_file(const struct data_file *file, const char *directory, size_t 
 		buffer_addf(&facts, ", %" PRId64 " bytes", file->size.value);
 	}
 
+	/* A position only bounds the record, which the candidates give where it is known. */
+	if (file->record.known && width == UNLIMITED)
+		buffer_addf(&facts, ", record %" PRId64 "%s", file->record.value,
+		            file->descriptor.known ? " or earlier" : "");
+
 	size_t path_width = width - MIN(width, facts.length);
 	AUTO(free_string)
-	char *path = text_fit_end(relative_path(file->path ? file->path : "?", directory),
+	char *path = text_fit_end(data_short_path(file->path ? file->path : "?", directory),
 	                          MAX(path_width, PATH_WIDTH_MIN));
 	return text_format("%s%s", path, facts.data);
 }
@@ -46,7 +45,7 @@ void draw_fault_file(struct screen *screen, const struct report *report, size_t 
 		if (!file->holds_fault || !file->path)
 			continue;
 		AUTO(free_string)
-		char *path = text_fit_end(relative_path(file->path, incident->process.directory),
+		char *path = text_fit_end(data_short_path(file->path, incident->process.directory),
 		                          screen_field_width(screen));
 		AUTO(buffer_clear) struct buffer where = { 0 };
 
@@ -81,6 +80,10 @@ static bool may_be_data(const struct data_file *file, const struct incident *inc
 	FOREACH_ARRAY(prefix, system_paths)
 		if (text_after_prefix(file->path, *prefix))
 			return false;
+	if (incident->data)
+		FOREACH(candidate, &incident->data->candidates)
+			if (text_equal(candidate->path, file->path))
+				return false;
 	FOREACH(other, &incident->files)
 		if ((other < file || other->holds_fault) && text_equal(other->path, file->path))
 			return false;

@@ -66,5 +66,7 @@ const struct data_candidate *data_best_candidate(const struct incident *incident
  * so is the same in two runs that fail on it. A path under `directory`, which may be NULL, is shortened.
  */
 char *data_candidate_name(const struct data_candidate *candidate, const char *directory);
+/* "bytes 10-19", "just before byte 768", or NULL where no place is known. */
+char *data_candidate_place(const struct data_candidate *candidate);
 /* The path from `directory` on, if it lies under it. */
 const char *data_short_path(const char *path, const char *directory);

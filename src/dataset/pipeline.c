@@ -1,0 +1,158 @@
+/* Tells the frames and threads of data loaders, prefetchers and decoders. */
+#include <fnmatch.h>
+
+#include "search.h"
+
+enum place {
+	IN_THREAD_NAME,
+	IN_FUNCTION,
+	IN_MODULE,
+	IN_PYTHON_FILE,
+	IN_EXCEPTION, /* its origin, type or message */
+};
+
+/* The first that matches names the pipeline, so loaders come before the decoders that they call. */
+static const struct sign {
+	enum place place;
+	const char *pattern;
+	const char *name;
+} signs[] = {
+	{ IN_THREAD_NAME, "pt_data_worker", "a PyTorch DataLoader worker" },
+	{ IN_EXCEPTION, "DataLoader worker process *", "a PyTorch DataLoader worker" },
+	{ IN_PYTHON_FILE, "torch/utils/data/_utils/worker.py", "a PyTorch DataLoader worker" },
+	{ IN_PYTHON_FILE, "torch/utils/data/_utils/fetch.py", "a PyTorch DataLoader" },
+	{ IN_PYTHON_FILE, "torch/utils/data/_utils/collate.py", "a PyTorch DataLoader" },
+	{ IN_PYTHON_FILE, "torchdata/*", "a TorchData pipeline" },
+	{ IN_FUNCTION, "*tensorflow::*DatasetOp*::*Iterator*", "a tf.data pipeline" },
+	{ IN_FUNCTION, "*tensorflow::data::*", "a tf.data pipeline" },
+	{ IN_FUNCTION, "*tensorflow::io::*RecordReader*", "TensorFlow's record reader" },
+	{ IN_THREAD_NAME, "tf_data_*", "a tf.data pipeline" },
+	{ IN_EXCEPTION, "*corrupted record at *", "TensorFlow's record reader" },
+	{ IN_EXCEPTION, "*truncated record at *", "TensorFlow's record reader" },
+	{ IN_EXCEPTION, "*[[]*IteratorGetNext*]]", "a tf.data pipeline" },
+	{ IN_FUNCTION, "*caffe::*DataLayer<*", "Caffe's data layer" },
+	{ IN_FUNCTION, "*caffe::DataTransformer<*", "Caffe's data layer" },
+	{ IN_FUNCTION, "*caffe::DataReader*", "Caffe's data layer" },
+	{ IN_FUNCTION, "*mxnet::io::*", "an MXNet data iterator" },
+	{ IN_MODULE, "libdali*", "a DALI pipeline" },
+	{ IN_PYTHON_FILE, "nvidia/dali/*", "a DALI pipeline" },
+	{ IN_PYTHON_FILE, "webdataset/*", "a WebDataset pipeline" },
+	{ IN_PYTHON_FILE, "datasets/*", "a Hugging Face dataset" },
+	{ IN_PYTHON_FILE, "torchvision/datasets/*", "a torchvision dataset" },
+	{ IN_PYTHON_FILE, "torchvision/io/*", "torchvision's decoder" },
+	{ IN_PYTHON_FILE, "PIL/*ImageFile.py", "Pillow's image decoder" },
+	{ IN_EXCEPTION, "PIL.UnidentifiedImageError", "Pillow's image decoder" },
+	{ IN_FUNCTION, "cv::imread*", "OpenCV's image decoder" },
+	{ IN_FUNCTION, "cv::imdecode*", "OpenCV's image decoder" },
+	{ IN_FUNCTION, "cv::VideoCapture::*", "OpenCV's video decoder" },
+	{ IN_FUNCTION, "jpeg_read_*", "the JPEG decoder" },
+	{ IN_FUNCTION, "png_read_*", "the PNG decoder" },
+	{ IN_FUNCTION, "TIFFRead*", "the TIFF decoder" },
+	{ IN_FUNCTION, "WebPDecode*", "the WebP decoder" },
+	{ IN_FUNCTION, "sf_read*", "libsndfile's audio decoder" },
+	{ IN_FUNCTION, "H5Dread*", "the HDF5 reader" },
+	{ IN_FUNCTION, "mdb_cursor_get", "the LMDB reader" },
+	{ IN_FUNCTION, "mdb_get", "the LMDB reader" },
+	{ IN_MODULE, "libavcodec*", "FFmpeg" },
+	{ IN_MODULE, "libavformat*", "FFmpeg" },
+};
+
+static bool matches(const char *pattern, const char *text)
+{
+	return text && fnmatch(pattern, text, 0) == 0;
+}
+
+static const char *text_in_frame(const struct frame *frame, enum place place)
+{
+	if (frame->kind == FRAME_PYTHON)
+		return place == IN_PYTHON_FILE ? frame_library_file(frame) : NULL;
+	if (place == IN_MODULE)
+		return frame->module ? path_base_name(frame->module) : NULL;
+	return place == IN_FUNCTION ? frame->function : NULL;
+}
+
+static bool sign_shows(const struct search *search, const struct sign *sign)
+{
+	const struct exception *exception = search->incident->exception;
+
+	if (sign->place == IN_THREAD_NAME)
+		return matches(sign->pattern, search->thread->name);
+	if (sign->place == IN_EXCEPTION)
+		return exception && (matches(sign->pattern, exception->origin) ||
+		                     matches(sign->pattern, exception->type) ||
+		                     matches(sign->pattern, exception->message));
+	FOREACH(frame, &search->thread->frames) {
+		/* An import runs a library's files, but loads no data. */
+		if (frame->inherited ||
+		    (frame->kind == FRAME_PYTHON && text_equal(frame->function, "<module>")))
+			break;
+		if (matches(sign->pattern, text_in_frame(frame, sign->place)))
+			return true;
+	}
+	return false;
+}
+
+char *pipeline_recognise(const struct search *search)
+{
+	FOREACH_ARRAY(sign, signs)
+		if (sign_shows(search, sign))
+			return text_copy(sign->name);
+	return NULL;
+}
+
+bool pipeline_frame_gets_item(const struct frame *frame)
+{
+	return frame->kind == FRAME_PYTHON &&
+	       (text_equal(frame->function, "__getitem__") || text_equal(frame->function, "__getitems__"));
+}
+
+static bool has_word(const char *name, const char *const *words, size_t count)
+{
+	AUTO(free_string) char *padded = text_format("_%s_", name);
+
+	for (size_t i = 0; i < count; i++) {
+		AUTO(free_string) char *word = text_format("_%s_", words[i]);
+		if (strcasestr(padded, word))
+			return true;
+	}
+	return false;
+}
+
+bool pipeline_name_reads(const char *name)
+{
+	static const char *const reading[] = {
+		"read",  "reader",  "load",       "loader",  "decode",  "parse",
+		"fetch", "collate", "preprocess", "imread",  "getitem", "getitems",
+		"iter",  "next",    "batches",    "samples", "records", "examples",
+	};
+	static const char *const not_of_data[] = {
+		"config",  "cfg",   "settings",   "options", "args",    "checkpoint", "ckpt", "model",
+		"weights", "state", "pretrained", "module",  "library", "plugin",     "and",
+	};
+
+	return has_word(name, reading, COUNT(reading)) && !has_word(name, not_of_data, COUNT(not_of_data));
+}
+
+bool pipeline_frame_reads(const struct frame *frame)
+{
+	return frame->kind == FRAME_PYTHON && frame->function && pipeline_name_reads(frame->function);
+}
+
+static bool thread_runs(const struct thread *thread, const char *pattern)
+{
+	FOREACH(frame, &thread->frames)
+		if (!frame->inherited && matches(pattern, frame->function))
+			return true;
+	return false;
+}
+
+bool pipeline_thread_is_pooled(const struct thread *thread)
+{
+	return thread_runs(thread, "*Eigen::*ThreadPool*::WorkerLoop*");
+}
+
+bool pipeline_thread_batches(const struct thread *thread)
+{
+	return thread_runs(thread, "*collate*") || thread_runs(thread, "*BatchDatasetOp*") ||
+	       thread_runs(thread, "*ShuffleDatasetOp*");
+}
