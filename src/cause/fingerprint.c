@@ -53,6 +53,12 @@ static const struct exception *original_exception(const struct exception *except
 	return exception;
 }
 
+static bool raises_by_itself(const char *source)
+{
+	return source && (text_after_prefix(source, "raise ") || text_after_prefix(source, "assert ") ||
+	                  strstr(source, ": raise "));
+}
+
 static void add_exception(struct strings *parts, const struct incident *incident)
 {
 	const struct exception *exception = original_exception(incident->exception);
@@ -70,7 +76,7 @@ static void add_exception(struct strings *parts, const struct incident *incident
 	if (!fingerprint_add_place(parts, &exception->frames))
 		add_program(parts, incident);
 	/* The statement is the message before anything was filled in. */
-	if (text_after_prefix(source, "raise ") || text_after_prefix(source, "assert "))
+	if (raises_by_itself(source))
 		strings_add(parts, source);
 	else
 		fingerprint_add_message(parts, exception->message);

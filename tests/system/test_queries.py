@@ -89,7 +89,7 @@ def test_wrong_usage(box, arguments, complaint):
     assert (result.status, result.out) == (2, "") and complaint in result.err
 
 
-@pytest.mark.parametrize("arguments", ["--help", "list --help", "show -h", "help run"])
+@pytest.mark.parametrize("arguments", ["--help", "list --help", "groups --help", "show -h", "help run"])
 def test_help(box, arguments):
     result = box.spotter(*arguments.split())
     assert result.status == 0 and result.out.startswith("Usage: spotter")
@@ -100,7 +100,7 @@ def test_output_that_cannot_be_written_is_a_failure(box):
     assert result.status == 1 and "cannot write" in result.err
 
 
-@pytest.mark.parametrize("arguments", ["list", "show", "show --full"])
+@pytest.mark.parametrize("arguments", ["list", "groups", "show", "show --full"])
 def test_text_from_the_job_is_inert(box, arguments):
     plant(box, "aa01", name="a\x1b[2J\x9b\n", output=["\x1b]0;title\x07"])
     result = box.spotter(*arguments.split())

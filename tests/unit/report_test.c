@@ -171,6 +171,10 @@ static struct incident crowded_crash(void)
 			(struct data_file){ .path = text_format("/data/%d", i), .holds_fault = i == 0 };
 		*PUSH(&incident.consequences) = (struct consequence){ .pid = i, .summary = text_copy(name) };
 		PUSH(&incident.others)->process.pid = i;
+		struct finding *finding = PUSH(&incident.findings);
+		*finding = (struct finding){ .id = text_copy(name), .summary = text_copy(name) };
+		strings_add(&finding->evidence, name);
+		strings_add(&finding->advice, name);
 	}
 	for (int i = 0; i < 10; i++) {
 		AUTO(free_string) char *name = text_format("work_%d", i);
@@ -209,7 +213,8 @@ static void any_incident_fits_any_screen(UNUSED void **state)
 		AUTO(free_string) char *least = render(&empty, (struct render_options){ .width = *width });
 		assert_inert_within(most, RENDER_MAX_LINES, *width);
 		assert_inert_within(least, RENDER_MAX_LINES, *width);
-		assert_true(*width < 80 || strstr(most, "spotter show"));
+		assert_true(*width < 80 || (strstr(most, "spotter show") && strstr(most, "Possible cause") &&
+		                            strstr(most, "Next")));
 	}
 }
 
