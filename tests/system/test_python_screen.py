@@ -37,7 +37,7 @@ def test_an_exception_leads_and_names_its_cause(box):
             raise ValueError("bad batch") from error
     """))
     lines = box.spotter("show").out.splitlines()
-    assert lines[2].strip() == "ValueError: bad batch"
+    assert lines[2].strip() == "Nothing caught ValueError: bad batch"
     assert any("from KeyError: 'label', in load (job.py:2)" in line for line in lines)
     assert "ValueError: bad batch" in box.spotter("list").out
 
