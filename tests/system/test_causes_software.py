@@ -187,7 +187,8 @@ def test_a_virtual_environment_and_an_edited_script(box, program):
 
 def test_the_commit_of_a_worktree_with_packed_refs(box):
     def git(*arguments):
-        return succeed(box.execute("git", "-c", "user.name=a", "-c", "user.email=a@example.org", *arguments)).out.strip()
+        author = ["-c", "user.name=a", "-c", "user.email=a@example.org"]
+        return succeed(box.execute("git", *author, *arguments)).out.strip()
 
     git("init", "repository")
     git("-C", "repository", "commit", "--allow-empty", "-m", "one")
