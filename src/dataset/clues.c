@@ -54,7 +54,7 @@ static void notice_reader(struct search *search, const struct holder *holder)
 static void propose_held_paths(struct search *search, const struct fault_facts *fault)
 {
 	AUTO(strings_clear) struct strings paths = { 0 };
-	const struct held_path *nearest[PER_SOURCE_MAX];
+	struct holder holders[PER_SOURCE_MAX] = { 0 };
 
 	FOREACH(held, &fault->paths) {
 		AUTO(free_string) char *path = search_resolve(search, held->path);
@@ -63,17 +63,16 @@ static void propose_held_paths(struct search *search, const struct fault_facts *
 		    strings_contain(&paths, path) || paths.count == PER_SOURCE_MAX)
 			continue;
 		notice_reader(search, &held->holder);
-		nearest[paths.count] = held;
+		holders[paths.count] = held->holder;
 		strings_take(&paths, TAKE(path));
 	}
 	bool direct =
 		paths.count == 1 && nothing_is_sure(search) && !pipeline_thread_is_pooled(search->thread);
 	for (size_t i = 0; search->facts->pipeline && i < paths.count; i++) {
-		AUTO(free_string) char *holder = holder_name(search, &nearest[i]->holder);
+		AUTO(free_string) char *holder = holder_name(search, &holders[i]);
 
 		search_propose(search, paths.items[i], DATA_SOURCE_NATIVE_FRAME,
-		               likely_if(direct && nearest[i]->holder.hops == 0), "%s holds its name",
-		               holder);
+		               likely_if(direct && holders[i].hops == 0), "%s holds its name", holder);
 	}
 }
 
