@@ -352,6 +352,9 @@ int signal_from_name(const char *name);
 /* Whether a program gets this signal for its own error: SEGV, BUS, ILL, FPE, TRAP, SYS or ABRT. */
 bool signal_is_fault(int number);
 
+/* Whether a sender of this short name is a batch scheduler's daemon. */
+bool sender_is_scheduler(const char *name);
+
 /* A signal as the kernel described it, with its sender as it was at that moment. */
 struct signal_event {
 	int number;

@@ -63,20 +63,13 @@ bool outcome_decide(struct job *job)
 	return true;
 }
 
-static bool sent_by_scheduler(const struct signal_event *signal)
-{
-	static const char *const daemons[] = { "slurmstepd", "slurmd",       "pbs_mom",        "sbatchd",
-		                               "res",        "sge_shepherd", "condor_starter", "flux-shell" };
-	return text_is_one_of(signal->sender_name, daemons, COUNT(daemons));
-}
-
 /* Nobody chose this cancel at a keyboard, so somebody will ask later what happened. */
 static struct casualty *unwanted_cancel(struct job *job)
 {
 	struct casualty *main_process = casualty_of_main(job);
 
 	if (!main_process || !is_cancelled(job) ||
-	    (!job->cancel.terminal_lost && !sent_by_scheduler(&job->cancel.signal)))
+	    (!job->cancel.terminal_lost && !sender_is_scheduler(job->cancel.signal.sender_name)))
 		return NULL;
 	if (main_process->death.kind != INCIDENT_CRASH) {
 		main_process->death.kind = main_process->incident.kind = INCIDENT_KILLED;

@@ -103,6 +103,13 @@ bool signal_is_fault(int number)
 	       number == SIGTRAP || number == SIGSYS || number == SIGABRT;
 }
 
+bool sender_is_scheduler(const char *name)
+{
+	static const char *const daemons[] = { "slurmstepd", "slurmd",       "pbs_mom",        "sbatchd",
+		                               "res",        "sge_shepherd", "condor_starter", "flux-shell" };
+	return text_is_one_of(name, daemons, COUNT(daemons));
+}
+
 static char *code_name(int signal, int code)
 {
 	FOREACH_ARRAY(row, codes)

@@ -114,10 +114,8 @@ char *words_signal(const struct signal_info *signal, int64_t pid)
 	if (signal->sender && signal->sender->pid.known)
 		return describe_sender(signal, pid);
 	if (!signal->code)
-		return text_equal(signal->name, "SIGKILL")
-		               ? text_copy("SIGKILL does not tell who sent it: a person, a scheduler, or the "
-		                           "kernel when memory runs out.")
-		               : NULL;
+		return text_equal(signal->name, "SIGKILL") ? text_copy("SIGKILL does not tell who sent it.")
+		                                           : NULL;
 	if (text_equal(signal->code, "SI_KERNEL")) {
 		if (text_equal(signal->name, "SIGSEGV") || text_equal(signal->name, "SIGBUS"))
 			return text_format("It used an invalid address, which the kernel does not report "

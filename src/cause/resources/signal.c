@@ -6,10 +6,7 @@
 
 static bool is_from_scheduler(const struct signal_info *signal)
 {
-	static const char *const daemons[] = { "slurmstepd", "slurmd",       "pbs_mom",        "sbatchd",
-		                               "res",        "sge_shepherd", "condor_starter", "flux-shell" };
-	return signal->sender && signal->sender->command &&
-	       text_is_one_of(signal->sender->command, daemons, COUNT(daemons));
+	return signal->sender && sender_is_scheduler(signal->sender->command);
 }
 
 static char *describe_origin(const struct signal_info *signal)
