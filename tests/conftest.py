@@ -35,10 +35,10 @@ def prefix(box, request):
 
 @pytest.fixture(scope="session")
 def scenario(stage):
-    """scenario(NAME, VARIABLE=VALUE...) runs that job under spotter once, however many tests look at it."""
+    """scenario(NAME, OPTION..., VARIABLE=VALUE...) runs that job under spotter once, however many tests look at it."""
     with contextlib.ExitStack() as boxes:
         @functools.cache
-        def run(name, **variables):
-            return run_scenario(boxes.enter_context(Box(stage)), name, variables)
+        def run(name, *options, **variables):
+            return run_scenario(boxes.enter_context(Box(stage)), name, options, variables)
 
         yield run

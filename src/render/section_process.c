@@ -45,8 +45,12 @@ void draw_signal(struct screen *screen, const struct report *report, UNUSED size
 	if (!signal || !signal->name || !signal->code || !signal->address.known ||
 	    !findings_explain_signal(report->incident))
 		return;
-	screen_field(screen, "Signal", STYLE_PLAIN, "%s, %s at 0x%" PRIx64, signal->name, signal->code,
-	             signal->address.value);
+	/* With this code the kernel reports 0, whatever the address was. */
+	if (text_equal(signal->code, "SI_KERNEL"))
+		screen_field(screen, "Signal", STYLE_PLAIN, "%s, %s", signal->name, signal->code);
+	else
+		screen_field(screen, "Signal", STYLE_PLAIN, "%s, %s at 0x%" PRIx64, signal->name,
+		             signal->code, signal->address.value);
 }
 
 void draw_when(struct screen *screen, const struct report *report, size_t room)

@@ -16,3 +16,17 @@ def test_the_data_is_named(scenario, name, variables, finding, words):
     assert found["confidence"] == "likely"
     assert [word for word in words if word not in found["summary"]] == []
     assert not any("train-003" in each["summary"] for each in incident["findings"])
+
+
+def data_finding(run):
+    found, = [each for each in run.box.incident()["findings"] if each["id"] == "data-pipeline"]
+    return found
+
+
+def test_one_of_many_open_shards_is_singled_out_by_tracing_files(scenario):
+    assert "shapes/train-00057.tfrecord" in data_finding(scenario("tf_worker_thread", "--trace-files"))["summary"]
+
+
+def test_without_that_no_shard_is_blamed_and_tracing_is_advised(scenario):
+    found = data_finding(scenario("tf_worker_thread"))
+    assert ".tfrecord" not in found["summary"] and any("--trace-files" in advice for advice in found["advice"])

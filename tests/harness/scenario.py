@@ -57,6 +57,6 @@ class ScenarioRun:
     result: Result
 
 
-def run_scenario(box, name, variables):
+def run_scenario(box, name, options, variables):
     job, needed = scenario_job(box.stage, name)
-    return ScenarioRun(box, box.run(job, env={**needed, **variables}, timeout=SCENARIO_TIMEOUT))
+    return ScenarioRun(box, box.run(job, options=options, env={**needed, **variables}, timeout=SCENARIO_TIMEOUT))

@@ -231,3 +231,14 @@ def test_a_thread_that_the_exit_waits_for_is_still_at_work(box):
         threading.Thread(target=train).start()
     """))
     assert set(found(box)) == {"null-pointer"}
+
+
+def test_a_damaged_object_under_the_interpreter_hints_at_the_heap(box):
+    box.run(*box.python("""
+        import ctypes
+        victim = [1]
+        ctypes.c_double.from_address(id(victim) + 8).value = 0.5  # its type
+        victim.append(2)
+    """))
+    found = {finding["id"]: finding["confidence"] for finding in box.incident()["findings"]}
+    assert found["heap-corruption"] == "hint" and "null-pointer" not in found

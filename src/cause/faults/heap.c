@@ -132,12 +132,30 @@ static bool add_victim(const struct incident *incident, struct finding *finding)
 	return true;
 }
 
+/* CPython makes no wild pointers of its own, but any C code can overwrite its objects. */
+static bool add_interpreter_victim(const struct incident *incident, struct finding *finding)
+{
+	const struct frames *frames = failing_stack(incident);
+	const struct frame *python = frames_first_python(frames);
+
+	if (!python || !fault_bad_access(incident) || !text_equal(incident->signal->code, "SI_KERNEL"))
+		return false;
+	for (const struct frame *frame = frames->items; frame < python; frame++)
+		if (!frame_is_interpreter(frame))
+			return false;
+	add_evidence(finding, "The interpreter itself, running plain Python, met something that is no "
+	                      "pointer inside an object.");
+	return true;
+}
+
 bool rule_heap_corruption(const struct incident *incident, struct finding *finding)
 {
 	AUTO(strings_clear) struct strings suspects = { 0 };
 
-	if (cause_find(incident, "stack-overflow") || cause_find(incident, "library-overwritten") ||
-	    !add_victim(incident, finding))
+	if (cause_find(incident, "stack-overflow") || cause_find(incident, "library-overwritten"))
+		return false;
+	bool in_allocator = add_victim(incident, finding);
+	if (!in_allocator && !add_interpreter_victim(incident, finding))
 		return false;
 	add_evidence(finding,
 	             "The failing frame%s only the victim: the damage was done before, by code that may have "
@@ -153,8 +171,8 @@ bool rule_heap_corruption(const struct incident *incident, struct finding *findi
 	struct strings first = { .items = suspects.items,
 		                 .count = MIN(suspects.count, SUMMARY_SUSPECTS_MAX) };
 	AUTO(free_string) char *names = strings_join(&first, ", ");
-	return conclude(finding, CONFIDENCE_LIKELY,
-	                "The heap was corrupted earlier, and this frame is only the victim%s%s%s.",
-	                first.count > 0 ? "; suspects: " : "", names,
+	return conclude(finding, in_allocator ? CONFIDENCE_LIKELY : CONFIDENCE_HINT,
+	                "The heap was %scorrupted earlier, and this frame is only the victim%s%s%s.",
+	                in_allocator ? "" : "probably ", first.count > 0 ? "; suspects: " : "", names,
 	                suspects.count > first.count ? " and others" : "");
 }
