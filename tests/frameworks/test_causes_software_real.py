@@ -17,8 +17,8 @@ def test_libdnn_is_suspected_with_no_history(scenario):
 
 
 def test_libdnn_is_named_after_one_good_run(box):
-    assert run_scenario(box, "abi_mismatch", {"FIXED": "1"}).result.status == 0
-    assert "libdnn.so.5.0 -> libdnn.so.6.0" in run_scenario(box, "abi_mismatch", {}).result.err
+    assert run_scenario(box, "abi_mismatch", [], {"FIXED": "1"}).result.status == 0
+    assert "libdnn.so.5.0 -> libdnn.so.6.0" in run_scenario(box, "abi_mismatch", [], {}).result.err
     finding, = mismatches(box.incident())
     assert finding["confidence"] == "likely"
     first = box.query("diff")["differences"][0]
