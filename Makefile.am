@@ -43,6 +43,9 @@ include src/dataset/files.am
 include src/software/files.am
 include src/history/files.am
 include src/cause/files.am
+include src/checkpoint/files.am
+include src/checkpoint/files/files.am
+include src/keep/files.am
 include src/job/files.am
 include src/cli/files.am
 include man/files.am

@@ -17,6 +17,12 @@ struct job_options {
 	char *directory;            /* NULL to stay where spotter was started */
 	struct strings environment; /* KEY=VALUE, added to spotter's own */
 	int64_t restarts;
+	usec_t backoff;
+	struct strings checkpoints; /* files, folders or globs, relative to the job's folder */
+	struct strings resume;
+	int64_t keep;
+	bool set_aside_torn;
+	struct strings on_incident;
 	bool strict;
 	usec_t grace;
 	char *step_pattern;

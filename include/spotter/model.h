@@ -274,6 +274,36 @@ enum outcome {
 	OUTCOME_INTERRUPTED, /* spotter itself was killed */
 };
 
+enum checkpoint_state {
+	CHECKPOINT_UNVERIFIED,
+	CHECKPOINT_COMPLETE,
+	CHECKPOINT_TORN,
+};
+
+struct checkpoint {
+	char *path; /* what the framework wants for resuming */
+	char *format;
+	struct maybe step;
+	enum checkpoint_state state;
+	char *reason;
+	usec_t time;        /* of its last change */
+	bool usable;        /* to resume from: not torn, not being written, and not under a temporary name */
+	bool being_written; /* a process has it open for writing, or it is unfinished and still changing */
+	bool temporary;     /* by its name */
+	bool kept;          /* a copy that --keep made */
+	struct strings members; /* the files or folder that make it up, where `path` is not just that */
+};
+
+struct checkpoints {
+	struct checkpoint *items;
+	size_t count;
+};
+
+struct checkpoint_survey {
+	struct checkpoints found; /* newest first */
+	struct strings problems;  /* what could not be read, so that the list may be incomplete */
+};
+
 struct attempt {
 	int64_t number;
 	usec_t started;
@@ -283,6 +313,12 @@ struct attempt {
 	char *signal;
 	struct maybe last_step;
 	char *incident; /* the root of its failure */
+	char *fingerprint;
+	char *cause; /* the id of its leading finding */
+	bool step_exact;
+	struct checkpoint *resumed_from; /* NULL for a start from scratch */
+	struct checkpoints skipped;      /* newer than that, but not usable */
+	struct checkpoint *left;         /* the newest usable one after it failed */
 };
 
 struct run {
@@ -301,6 +337,8 @@ struct run {
 	char *signal;
 	VECTOR(struct attempt) attempts;
 	struct software *software;
+	bool checkpoints_watched;
+	char *stop_reason; /* why it was not restarted once more */
 	int64_t revision;
 };
 
@@ -308,17 +346,18 @@ extern const char *const frame_kind_names[];
 extern const char *const confidence_names[];
 extern const char *const incident_kind_names[];
 extern const char *const outcome_names[];
+extern const char *const checkpoint_state_names[];
 
 /* The index of `name` in one of those lists, which end with NULL, or -EINVAL. */
 int enum_from_name(const char *const *names, const char *name);
 
 struct record_type;
 
-extern const struct record_type frame_record, thread_record, process_record, file_open_record,
-	fault_facts_record, resource_facts_record, data_facts_record, software_record,
-	software_changes_record, recurrence_record, exception_record, signal_record, data_file_record,
-	module_record, finding_record, progress_record, consequence_record, scheduler_record,
-	other_process_record, incident_record, attempt_record, run_record;
+extern const struct record_type frame_record, thread_record, process_record, checkpoint_record,
+	checkpoint_survey_record, file_open_record, fault_facts_record, resource_facts_record,
+	data_facts_record, software_record, software_changes_record, recurrence_record, exception_record,
+	signal_record, data_file_record, module_record, finding_record, progress_record, consequence_record,
+	scheduler_record, other_process_record, incident_record, attempt_record, run_record;
 
 /* Frees what the record owns, and zeroes it. */
 void record_clear(const struct record_type *type, void *record);
@@ -340,6 +379,8 @@ void record_visit_strings(const struct record_type *type, void *record,
 
 void json_release(json_t **json);
 void incident_clear(struct incident *incident);
+void checkpoint_clear(struct checkpoint *checkpoint);
+void checkpoint_survey_clear(struct checkpoint_survey *survey);
 void run_clear(struct run *run);
 
 /* Says what could not be read, and why. A gap is listed once. */

@@ -14,6 +14,8 @@ int verb_list(int argc, char **argv);
 int verb_show(int argc, char **argv);
 int verb_groups(int argc, char **argv);
 int verb_diff(int argc, char **argv);
+int verb_runs(int argc, char **argv);
+int verb_checkpoints(int argc, char **argv);
 
 /* Says what is wrong and where the help is. `verb` may be NULL. Returns EXIT_USAGE. */
 PRINTF_LIKE(2, 3) int usage_error(const char *verb, const char *format, ...);

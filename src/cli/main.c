@@ -15,6 +15,8 @@ static const struct verb {
 	{ "show", verb_show, "Show one incident on one screen" },
 	{ "groups", verb_groups, "Group incidents that are one bug" },
 	{ "diff", verb_diff, "Show what changed between a good run and a bad one" },
+	{ "runs", verb_runs, "List runs, with their attempts and the time lost" },
+	{ "checkpoints", verb_checkpoints, "List checkpoints, and say which are whole" },
 };
 
 static int print_help(void)

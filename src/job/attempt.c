@@ -129,6 +129,8 @@ static void restart_or_leave(struct job *job)
 	if (job->attempt.restart && !outcome_allows_restart(job)) {
 		outcome_end_run(job, job->stand_in.socket < 0 ? OUTCOME_INTERRUPTED : OUTCOME_CANCELLED);
 	} else if (!job->attempt.restart) {
+		if (!notify_settle(job))
+			return;
 		job->attempt.pumps_may_stay = !tracer_is_idle(job->tracer) || job->trace_refusal < 0 ||
 		                              !relay_is_flushed(job->attempt.relay);
 		tracer_let_go(job->tracer);
@@ -186,7 +188,7 @@ static void advance_phase(struct job *job)
 		}
 		break;
 	case PHASE_RECORDING:
-		if (everything_is_out(job))
+		if (keeping_settle(job) && everything_is_out(job))
 			restart_or_leave(job);
 		break;
 	case PHASE_LEAVING:
@@ -206,11 +208,13 @@ void attempt_advance(struct job *job)
 		captures_advance(job);
 		sampling_advance(job);
 		inventory_advance(job);
+		keeping_advance(job);
 		advance_phase(job);
 		if (job->attempt.blame_is_stale && !job->attempt.concluded)
 			casualties_blame(job, NULL);
 		/* What an attempt that is just ending has to store goes in one save, a moment later. */
 		if (job->attempt.phase == before && job->attempt.phase != PHASE_LEAVING)
 			recorder_advance(job);
+		notify_advance(job);
 	} while (job->attempt.phase != before);
 }

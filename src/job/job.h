@@ -49,6 +49,7 @@ struct casualty {
 	bool to_print;
 	bool examine; /* the slower evidence is worth gathering */
 	bool stored_once;
+	bool notified;
 	int examined; /* a memfd with the incident that came of that, or -1 */
 	usec_t printed;
 };
@@ -138,6 +139,8 @@ struct job {
 	struct recorder recorder;
 	struct sampling *sampling;
 	struct inventory *inventory;
+	struct keeping *keeping;
+	struct notifier *notifier;
 	VECTOR(struct arrival) arrivals;
 	struct cancel cancel;
 	int terminal;       /* the controlling one, or -1 */
@@ -223,6 +226,18 @@ void inventory_note_exit(struct job *job, struct traced_process *process, pid_t 
 void inventory_child_ended(struct job *job, pid_t pid);
 /* Once an attempt is over. Returns whether the run's record has all the software that it will get. */
 bool inventory_settle(struct job *job);
+
+/* keeping.c */
+void keeping_advance(struct job *job);
+void keeping_child_ended(struct job *job, pid_t pid);
+/* Once an attempt's processes are gone. Returns whether the last copy is made, or given up. */
+bool keeping_settle(struct job *job);
+
+/* notify.c */
+void notify_advance(struct job *job);
+void notify_child_ended(struct job *job, pid_t pid, int wait_status);
+/* Returns whether the run may end. */
+bool notify_settle(struct job *job);
 
 /* recorder.c */
 void recorder_advance(struct job *job);

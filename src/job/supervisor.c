@@ -91,6 +91,8 @@ static void on_child_ended(void *context, pid_t pid, int wait_status)
 	capture_worker_ended(job, pid);
 	sampling_child_ended(job, pid);
 	inventory_child_ended(job, pid);
+	keeping_child_ended(job, pid);
+	notify_child_ended(job, pid, wait_status);
 	recorder_worker_ended(job, pid, wait_status);
 }
 

@@ -12,10 +12,20 @@ static const struct field scheduler_fields[] = {
 const struct record_type scheduler_record = RECORD_TYPE(scheduler, scheduler_fields);
 
 static const struct field attempt_fields[] = {
-	FIELD(attempt, number, FIELD_INTEGER),    FIELD(attempt, started, FIELD_TIME),
-	FIELD(attempt, ended, FIELD_TIME),        FIELD(attempt, outcome, FIELD_ENUM, .names = outcome_names),
-	FIELD(attempt, exit_status, FIELD_MAYBE), FIELD(attempt, signal, FIELD_TEXT),
-	FIELD(attempt, last_step, FIELD_MAYBE),   FIELD(attempt, incident, FIELD_TEXT),
+	FIELD(attempt, number, FIELD_INTEGER),
+	FIELD(attempt, started, FIELD_TIME),
+	FIELD(attempt, ended, FIELD_TIME),
+	FIELD(attempt, outcome, FIELD_ENUM, .names = outcome_names),
+	FIELD(attempt, exit_status, FIELD_MAYBE),
+	FIELD(attempt, signal, FIELD_TEXT),
+	FIELD(attempt, last_step, FIELD_MAYBE),
+	FIELD(attempt, incident, FIELD_TEXT),
+	FIELD(attempt, fingerprint, FIELD_TEXT),
+	FIELD(attempt, cause, FIELD_TEXT),
+	FIELD(attempt, step_exact, FIELD_FLAG),
+	FIELD(attempt, resumed_from, FIELD_POINTER, .record = &checkpoint_record),
+	FIELD(attempt, skipped, FIELD_VECTOR, .record = &checkpoint_record),
+	FIELD(attempt, left, FIELD_POINTER, .record = &checkpoint_record),
 };
 const struct record_type attempt_record = RECORD_TYPE(attempt, attempt_fields);
 
@@ -35,6 +45,8 @@ static const struct field run_fields[] = {
 	FIELD(run, signal, FIELD_TEXT),
 	FIELD(run, attempts, FIELD_VECTOR, .record = &attempt_record),
 	FIELD(run, software, FIELD_POINTER, .record = &software_record),
+	FIELD(run, checkpoints_watched, FIELD_FLAG),
+	FIELD(run, stop_reason, FIELD_TEXT),
 	FIELD(run, revision, FIELD_INTEGER),
 };
 const struct record_type run_record = RECORD_TYPE(run, run_fields);

@@ -81,6 +81,17 @@ static int parse_assignments(const char *text, void *field)
 	return 0;
 }
 
+static int parse_path(const char *text, void *field)
+{
+	if (*text == '\0')
+		return -EINVAL;
+	strings_add(field, text);
+	return 0;
+}
+
+static const struct value_type paths_type = {
+	.parse = parse_path, .expected = "a path", .repeatable = true, .is_words = true
+};
 static const struct value_type text_type = { .parse = parse_text, .expected = "a value" };
 static const struct value_type count_type = { .parse = parse_count, .expected = "a whole number, 0 or more" };
 static const struct value_type duration_type = { .parse = parse_duration,
@@ -101,6 +112,16 @@ static const struct job_option table[] = {
 	{ "name", "NAME", ANYWHERE, FIELD(text, name), NULL, "name in the history (default: the script's)" },
 	{ "state-dir", "DIR", ANYWHERE, FIELD(text, state_directory), NULL, "where the history is kept" },
 	{ "restarts", "N", ANYWHERE, FIELD(count, restarts), "0", "restart a failed job up to N times" },
+	{ "backoff", "DURATION", ANYWHERE, FIELD(duration, backoff), "1s", "first delay before a restart" },
+	{ "checkpoint", "PATH", ANYWHERE, FIELD(paths, checkpoints), NULL,
+	  "a file, folder or glob of checkpoints; may repeat" },
+	{ "resume", "'WORDS'", ANYWHERE, FIELD(words, resume), NULL,
+	  "added to the command, with {checkpoint} filled in" },
+	{ "keep", "N", ANYWHERE, FIELD(count, keep), NULL, "keep copies of the last N whole checkpoints" },
+	{ "set-aside-torn", NULL, ANYWHERE, FIELD(switch, set_aside_torn), NULL,
+	  "rename torn checkpoints out of the way" },
+	{ "on-incident", "COMMAND", ANYWHERE, FIELD(words, on_incident), NULL,
+	  "run this with each incident's JSON as input" },
 	{ "strict", NULL, ANYWHERE, FIELD(switch, strict), NULL, "a crash of any process fails the job" },
 	{ "grace", "DURATION", ANYWHERE, FIELD(duration, grace), "30s", "time from SIGTERM to SIGKILL" },
 	{ "step-pattern", "REGEX", ANYWHERE, FIELD(text, step_pattern), NULL,
