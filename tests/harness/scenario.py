@@ -18,6 +18,7 @@ VERSIONS = "2.7 3.6 3.7 3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15".split
 # The variable that a job reads, and where under ENVIRONMENTS it points unless it is already set.
 FRAMEWORKS = {
     "CAFFE_PREFIX": "caffe",
+    "HF_PYTHON": "torch/bin/python",
     "PYTHON27": "py2.7/bin/python",
     "TF_PYTHON": "tf/bin/python",
     "TORCH_PYTHON": "torch/bin/python",
@@ -25,13 +26,17 @@ FRAMEWORKS = {
 NEEDS = {
     "abi_mismatch": ["PYTHON27"],
     "caffe_lmdb": ["CAFFE_PREFIX"],
+    "hf_trainer": ["HF_PYTHON"],
+    "lightning_fit": ["HF_PYTHON"],
     "missing_path": [],
     "mpi_tfrecord": ["TF_PYTHON", "mpirun"],
+    "tf_resume": ["TF_PYTHON"],
     "tf_worker_thread": ["TF_PYTHON"],
     "torch_memmap_sigbus": ["TORCH_PYTHON"],
     "torch_resume": ["TORCH_PYTHON"],
     "torch_worker_segv": ["TORCH_PYTHON"],
     "torchrun_rank_crash": ["TORCH_PYTHON"],
+    "torchrun_resume": ["TORCH_PYTHON"],
 }
 
 
