@@ -291,6 +291,7 @@ struct checkpoint {
 	bool being_written; /* a process has it open for writing, or it is unfinished and still changing */
 	bool temporary;     /* by its name */
 	bool kept;          /* a copy that --keep made */
+	char *set_aside_as; /* its new name, if --set-aside-torn has just renamed it */
 	struct strings members; /* the files or folder that make it up, where `path` is not just that */
 };
 

@@ -39,3 +39,32 @@ struct death {
  * Returns the root of that failure: the earliest abnormal event that can have led to it.
  */
 struct death *blame(struct death *const *all, size_t count, struct death *failure);
+
+/* Restarts */
+
+enum restart_verdict {
+	RESTART_AGAIN,
+	RESTART_FALL_BACK, /* the checkpoint failed to load: try the one before */
+	RESTART_STOP,
+};
+
+struct restart_case {
+	const struct run *run;           /* its last attempt has just failed */
+	const struct incident *incident; /* the root of that failure; empty if it could not be read */
+	int64_t restarts;
+	usec_t backoff;
+	bool has_older_checkpoint; /* than the one that the attempt resumed from */
+};
+
+struct restart_decision {
+	enum restart_verdict verdict;
+	char *reason; /* a clause, for RESTART_STOP */
+	usec_t delay;
+};
+
+struct restart_decision restart_decide(const struct restart_case *facts);
+
+/* Whether these are one save, or a save and its kept copy. Two NULLs are the same too. */
+bool checkpoints_are_same(const struct checkpoint *a, const struct checkpoint *b);
+/* Whether the failure happened while the job was reading this checkpoint. */
+bool failed_while_loading(const struct incident *incident, const struct checkpoint *checkpoint);

@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include <spotter/proc.h>
+#include <spotter/resume.h>
 
 #include "job.h"
 
@@ -44,16 +45,37 @@ static void say_untraced(struct job *job)
 		        strerror(-job->trace_refusal));
 }
 
+/* Absolute, because wrapper scripts and Hydra change folder before they read it. */
+static char *path_for_job(const struct job *job, const struct checkpoint *checkpoint)
+{
+	const char *directory = job->options->directory;
+
+	if (!checkpoint || checkpoint->path[0] == '/')
+		return checkpoint ? text_copy(checkpoint->path) : NULL;
+	if (directory && directory[0] == '/')
+		return text_format("%s/%s", directory, checkpoint->path);
+
+	AUTO(free_string) char *here = getcwd(NULL, 0);
+	if (!here)
+		return text_copy(checkpoint->path);
+	return text_format("%s/%s%s%s", here, directory ? directory : "", directory ? "/" : "",
+	                   checkpoint->path);
+}
+
 static pid_t spawn(struct job *job)
 {
 	AUTO(strings_clear) struct strings arguments = { 0 };
 	AUTO(strings_clear) struct strings environment = { 0 };
 
-	strings_add_all(&arguments, &job->options->command);
+	AUTO(free_string) char *checkpoint = path_for_job(job, current_attempt(job)->resumed_from);
+	resume_command(&job->options->command, &job->options->resume, checkpoint, &arguments);
 	strings_take(&arguments, NULL);
 	strings_add_all(&environment, &job->options->environment);
 	strings_addf(&environment, "SPOTTER_RUN=%s", job->run.id);
 	strings_addf(&environment, "SPOTTER_ATTEMPT=%" PRId64, current_attempt(job)->number);
+	/* A bare name takes away a value that spotter inherited. */
+	strings_addf(&environment, "SPOTTER_CHECKPOINT%s%s", checkpoint ? "=" : "",
+	             checkpoint ? checkpoint : "");
 
 	const struct spawn_request request = {
 		.arguments = arguments.items,
@@ -77,7 +99,10 @@ void attempt_start(struct job *job)
 	relay_free(&attempt->relay);
 	output_snapshot_clear(&attempt->last_output);
 	*attempt = (struct attempt_state){ .started = time_monotonic() };
-	*PUSH(&job->run.attempts) = (struct attempt){ .number = number, .started = time_wall() };
+	job->plan.number = number;
+	job->plan.started = time_wall();
+	*PUSH(&job->run.attempts) = job->plan;
+	job->plan = (struct attempt){ 0 };
 	job->recorder.run_unsaved = true;
 	job->next_tick = attempt->started + SECOND;
 	job->arrivals.count = 0;
@@ -103,7 +128,8 @@ void attempt_start(struct job *job)
 static bool clear_leftovers(struct job *job)
 {
 	enum leftovers choice = job->options->leftovers;
-	bool restarting = outcome_allows_restart(job);
+	bool restarting =
+		outcome_allows_restart(job) && current_attempt(job)->number <= job->options->restarts;
 
 	/* Whatever was chosen, no attempt starts beside the last, and the main process is no leftover. */
 	if (choice == LEFTOVERS_KEEP && !restarting && job->attempt.main_ended &&
@@ -126,18 +152,23 @@ static bool everything_is_out(const struct job *job)
 
 static void restart_or_leave(struct job *job)
 {
-	if (job->attempt.restart && !outcome_allows_restart(job)) {
+	struct attempt_state *attempt = &job->attempt;
+
+	if (attempt->restart != RESTART_NONE && !outcome_allows_restart(job))
 		outcome_end_run(job, job->stand_in.socket < 0 ? OUTCOME_INTERRUPTED : OUTCOME_CANCELLED);
-	} else if (!job->attempt.restart) {
-		if (!notify_settle(job))
-			return;
-		job->attempt.pumps_may_stay = !tracer_is_idle(job->tracer) || job->trace_refusal < 0 ||
-		                              !relay_is_flushed(job->attempt.relay);
-		tracer_let_go(job->tracer);
-		relay_dismiss(job->attempt.relay);
-		enter(job, PHASE_LEAVING);
-	} else if (job_due(job, job->attempt.started + RESTART_INTERVAL_MIN)) {
+	restart_advance(job);
+	if (!everything_is_out(job))
+		return;
+
+	if (attempt->restart == RESTART_PLANNED &&
+	    job_due(job, MAX(attempt->restart_at, attempt->started + RESTART_INTERVAL_MIN))) {
 		attempt_start(job);
+	} else if (attempt->restart == RESTART_NONE && notify_settle(job)) {
+		attempt->pumps_may_stay = !tracer_is_idle(job->tracer) || job->trace_refusal < 0 ||
+		                          !relay_is_flushed(attempt->relay);
+		tracer_let_go(job->tracer);
+		relay_dismiss(attempt->relay);
+		enter(job, PHASE_LEAVING);
 	}
 }
 
@@ -188,7 +219,7 @@ static void advance_phase(struct job *job)
 		}
 		break;
 	case PHASE_RECORDING:
-		if (keeping_settle(job) && everything_is_out(job))
+		if (keeping_settle(job))
 			restart_or_leave(job);
 		break;
 	case PHASE_LEAVING:
@@ -209,6 +240,8 @@ void attempt_advance(struct job *job)
 		sampling_advance(job);
 		inventory_advance(job);
 		keeping_advance(job);
+		/* Before the phase too, since a restart clears what it has to tell. */
+		notify_advance(job);
 		advance_phase(job);
 		if (job->attempt.blame_is_stale && !job->attempt.concluded)
 			casualties_blame(job, NULL);

@@ -80,6 +80,19 @@ struct cancel {
 	bool terminal_lost;
 };
 
+enum restart_state {
+	RESTART_NONE,
+	RESTART_OPEN, /* the attempt failed, and what follows is not yet decided */
+	RESTART_SURVEYING,
+	RESTART_PLANNED,
+};
+
+struct survey {
+	pid_t worker;
+	int result; /* a memfd */
+	usec_t deadline;
+};
+
 struct attempt_state {
 	enum phase phase;
 	usec_t phase_started;
@@ -109,7 +122,10 @@ struct attempt_state {
 	usec_t terminated_at; /* when spotter sent SIGTERM to what is left */
 	usec_t killed_at;
 	unsigned cancels_before_phase;
-	bool restart;
+	usec_t stop_wanted_at; /* since when a stop has waited for a save to end */
+	pid_t save_watcher;
+	enum restart_state restart;
+	usec_t restart_at;
 	bool pumps_may_stay;
 	bool stand_in_dismissed;
 	bool said_waiting;
@@ -136,6 +152,10 @@ struct job {
 	int trace_refusal;
 	struct run run;
 	struct attempt_state attempt;
+	struct attempt plan; /* the checkpoints of the next attempt */
+	struct survey survey;
+	struct checkpoints unloadable;
+	bool found_checkpoints_at_start;
 	struct recorder recorder;
 	struct sampling *sampling;
 	struct inventory *inventory;
@@ -160,9 +180,26 @@ struct attempt *current_attempt(const struct job *job);
 
 /* outcome.c */
 bool outcome_decide(struct job *job);
+/* Whether nothing outside the failure itself, such as a cancel, rules out another attempt. */
 bool outcome_allows_restart(const struct job *job);
 void outcome_conclude(struct job *job);
 void outcome_end_run(struct job *job, enum outcome outcome);
+
+/* restart.c */
+/* Returns false, having said why, if the job must not start. */
+bool restart_plan_first(struct job *job);
+void restart_advance(struct job *job);
+void attempt_note_incident(struct attempt *attempt, const struct incident *incident);
+
+/* survey.c */
+void survey_start(struct job *job);
+bool survey_is_over(struct job *job);
+int survey_take(struct job *job, struct checkpoint_survey *ret);
+/* With no job yet, this may wait. Returns the signal that cancelled the run meanwhile, or 0. */
+int survey_before_first_attempt(struct job *job);
+/* Whether no checkpoint is being saved, or the grace for that is over. */
+bool survey_may_stop_job(struct job *job);
+void survey_child_ended(struct job *job, pid_t pid);
 
 /* status.c */
 void status_announce(struct job *job);

@@ -63,6 +63,9 @@ static bool end_survivors(struct job *job, const struct pids *survivors)
 	if (!spotter_was_killed && attempt->terminated_at == 0) {
 		if (attempt->main_ended && !job_due(job, attempt->phase_started + NATURAL_END))
 			return false;
+		if ((!attempt->main_ended || attempt->outcome == OUTCOME_CANCELLED) &&
+		    !survey_may_stop_job(job))
+			return false;
 		terminate(job, survivors);
 	}
 	if (!spotter_was_killed && attempt->killed_at == 0 && !grace_is_over(job, survivors->count))

@@ -1,5 +1,4 @@
 /* How an attempt ended: whether it was cancelled, what is to blame, and whether another follows. */
-#include <inttypes.h>
 #include <sys/wait.h>
 
 #include "job.h"
@@ -24,10 +23,13 @@ static struct casualty *strict_failure(const struct job *job)
 {
 	if (!job->options->strict)
 		return NULL;
-	FOREACH(casualty, &job->attempt.casualties)
-		if ((*casualty)->death.kind == INCIDENT_CRASH && !(*casualty)->death.daemon &&
+	FOREACH(casualty, &job->attempt.casualties) {
+		const struct death *death = &(*casualty)->death;
+		bool rank_died = death->ranked && death->wait_status != 0 && !death->ended_on_purpose;
+		if ((death->kind == INCIDENT_CRASH || rank_died) && !death->daemon &&
 		    !(*casualty)->wants_capture)
 			return *casualty;
+	}
 	return NULL;
 }
 
@@ -121,7 +123,7 @@ static void note_ending(int wait_status, struct maybe *exit_status, char **signa
 
 void outcome_end_run(struct job *job, enum outcome outcome)
 {
-	job->attempt.restart = false;
+	job->attempt.restart = RESTART_NONE;
 	job->run.ended = time_wall();
 	job->run.outcome = outcome;
 	note_ending(job->attempt.wait_status, &job->run.exit_status, &job->run.signal);
@@ -130,8 +132,7 @@ void outcome_end_run(struct job *job, enum outcome outcome)
 
 bool outcome_allows_restart(const struct job *job)
 {
-	return job->attempt.outcome == OUTCOME_FAILED &&
-	       current_attempt(job)->number <= job->options->restarts && !job->attempt.broken_pipe &&
+	return job->attempt.outcome == OUTCOME_FAILED && !job->attempt.broken_pipe &&
 	       job->stand_in.socket >= 0 && !is_cancelled(job);
 }
 
@@ -147,7 +148,9 @@ void outcome_conclude(struct job *job)
 	if (attempt->casualties.count > 0)
 		output_snapshot_take(job, &attempt->last_output);
 	if (attempt->strict_failure && attempt->outcome == OUTCOME_FAILED)
-		attempt->wait_status = W_EXITCODE(0, attempt->strict_failure->death.signal);
+		attempt->wait_status = attempt->strict_failure->death.signal != 0
+		                               ? W_EXITCODE(0, attempt->strict_failure->death.signal)
+		                               : attempt->strict_failure->death.wait_status;
 	if (attempt->outcome != OUTCOME_INTERRUPTED)
 		recorder_choose_reports(job);
 
@@ -155,15 +158,15 @@ void outcome_conclude(struct job *job)
 	record->ended = time_wall();
 	record->outcome = attempt->outcome;
 	record->last_step = step.found ? known(step.step) : (struct maybe){ 0 };
+	record->step_exact = step.found && step.latest && step.never_buffered;
 	record->incident = attempt->root ? text_copy(attempt->root->id) : NULL;
 	note_ending(attempt->wait_status, &record->exit_status, &record->signal);
 	job->recorder.run_unsaved = true;
 
 	/* A command that could not even start has no root, and would not start next time. */
-	attempt->restart = attempt->root && outcome_allows_restart(job);
-	if (attempt->restart)
-		job_say(job, "restarting %s, attempt %" PRId64 " of %" PRId64, job->run.name,
-		        record->number + 1, job->options->restarts + 1);
+	if (attempt->root && outcome_allows_restart(job) &&
+	    (job->options->restarts > 0 || job->run.checkpoints_watched))
+		attempt->restart = RESTART_OPEN;
 	else
 		outcome_end_run(job, attempt->outcome);
 }

@@ -70,6 +70,8 @@ static int save_in_worker(void *context)
 		struct incident *incident = NEW(struct incident);
 		incident_finish(job, *casualty, incident);
 		*PUSH(&incidents) = incident;
+		if (*casualty == job->attempt.root)
+			attempt_note_incident(current_attempt(job), incident);
 	}
 	/* A job file's variables may be secrets that the command repeats. */
 	FOREACH(entry, &job->options->environment)

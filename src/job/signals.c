@@ -185,6 +185,12 @@ static void settle(struct job *job, struct arrival *arrival)
 	pid_t main_pid = job->attempt.main_pid;
 	bool to_group = arrival->at_stand_in && arrival->at_supervisor;
 
+	/* A request to stop that only spotter got can wait for the job to finish its save. */
+	if (arrival->counted && !to_group && !arrival->at_job && !job->attempt.main_ended &&
+	    !survey_may_stop_job(job)) {
+		arrival->time = time_monotonic() - FORWARD_DELAY;
+		return;
+	}
 	arrival->settled = true;
 	if (arrival->event.sender_in_job && !arrival->at_stand_in) {
 		/* The job signalled its parent, and meant the one that it would have had. */

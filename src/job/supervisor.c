@@ -91,6 +91,7 @@ static void on_child_ended(void *context, pid_t pid, int wait_status)
 	capture_worker_ended(job, pid);
 	sampling_child_ended(job, pid);
 	inventory_child_ended(job, pid);
+	survey_child_ended(job, pid);
 	keeping_child_ended(job, pid);
 	notify_child_ended(job, pid, wait_status);
 	recorder_worker_ended(job, pid, wait_status);
@@ -180,6 +181,7 @@ static void describe_run(struct job *job)
 		.directory = job->options->directory ? text_copy(job->options->directory) : getcwd(NULL, 0),
 		.pid = job->stand_in.pid,
 		.started = time_wall(),
+		.checkpoints_watched = job->options->checkpoints.count > 0,
 	};
 	strings_add_all(&run->command, &job->options->command);
 	if (read_file_at(AT_FDCWD, "/proc/sys/kernel/random/boot_id", 64, &run->boot_id, NULL) == 0)
@@ -198,6 +200,12 @@ static int open_loop(struct job *job)
 	if (r >= 0)
 		r = sd_event_add_io(job->loop, NULL, job->stand_in.socket, EPOLLIN, on_stand_in, job);
 	return r;
+}
+
+static _Noreturn void end_unstarted(const struct job *job, int wait_status)
+{
+	stand_in_order(&job->stand_in, (struct order){ .kind = ORDER_EXIT, .wait_status = wait_status });
+	_exit(EXIT_FAILURE);
 }
 
 void supervisor_run(const struct job_options *options, job_reporter report,
@@ -221,11 +229,14 @@ void supervisor_run(const struct job_options *options, job_reporter report,
 	int r = open_loop(job);
 	if (r < 0) {
 		say_error(r, "cannot start the supervisor");
-		stand_in_order(link, (struct order){ .kind = ORDER_EXIT,
-		                                     .wait_status = W_EXITCODE(EXIT_CANNOT_START, 0) });
-		_exit(EXIT_FAILURE);
+		end_unstarted(job, W_EXITCODE(EXIT_CANNOT_START, 0));
 	}
 	describe_run(job);
+	int cancel = job->run.checkpoints_watched ? survey_before_first_attempt(job) : 0;
+	if (cancel != 0)
+		end_unstarted(job, W_EXITCODE(0, cancel));
+	if (!restart_plan_first(job))
+		end_unstarted(job, W_EXITCODE(EXIT_CANNOT_START, 0));
 	attempt_start(job);
 
 	for (;;) {

@@ -14,6 +14,7 @@ static const struct field checkpoint_fields[] = {
 	FIELD(checkpoint, being_written, FIELD_FLAG, .sparse = true),
 	FIELD(checkpoint, temporary, FIELD_FLAG, .sparse = true),
 	FIELD(checkpoint, kept, FIELD_FLAG, .sparse = true),
+	FIELD(checkpoint, set_aside_as, FIELD_TEXT, .sparse = true),
 	FIELD(checkpoint, members, FIELD_STRINGS, .sparse = true),
 };
 const struct record_type checkpoint_record = RECORD_TYPE(checkpoint, checkpoint_fields);

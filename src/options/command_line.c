@@ -1,4 +1,6 @@
 /* Not getopt_long(): it takes any abbreviation, which the next new option would break. */
+#include <spotter/resume.h>
+
 #include "options.h"
 
 struct setting {
@@ -110,6 +112,18 @@ static int apply(const struct command_line *line, struct job_options *options, c
 	return 0;
 }
 
+static const char *what_needs_checkpoints(const struct job_options *options)
+{
+	FOREACH(word, &options->command)
+		if (strstr(*word, CHECKPOINT_PLACEHOLDER))
+			return CHECKPOINT_PLACEHOLDER " in the command";
+	if (options->resume.count > 0)
+		return "--resume";
+	if (options->keep > 0)
+		return "--keep";
+	return options->set_aside_torn ? "--set-aside-torn" : NULL;
+}
+
 int job_options_parse(const struct strings *words, struct job_options *options, char **ret_error)
 {
 	AUTO(command_line_clear) struct command_line line = { 0 };
@@ -124,6 +138,11 @@ int job_options_parse(const struct strings *words, struct job_options *options, 
 	if (result < 0)
 		return result;
 
+	const char *dependent = options->checkpoints.count == 0 ? what_needs_checkpoints(options) : NULL;
+	if (dependent) {
+		*ret_error = text_format("%s needs --checkpoint, to say where the job saves", dependent);
+		return -EINVAL;
+	}
 	if (!options->name)
 		options->name =
 			line.job_file ? path_stem(line.job_file) : job_name_from_command(&options->command);

@@ -89,9 +89,7 @@ static int parse_path(const char *text, void *field)
 	return 0;
 }
 
-static const struct value_type paths_type = {
-	.parse = parse_path, .expected = "a path", .repeatable = true, .is_words = true
-};
+static const struct value_type paths_type = { .parse = parse_path, .expected = "a path", .repeatable = true };
 static const struct value_type text_type = { .parse = parse_text, .expected = "a value" };
 static const struct value_type count_type = { .parse = parse_count, .expected = "a whole number, 0 or more" };
 static const struct value_type duration_type = { .parse = parse_duration,
@@ -154,7 +152,7 @@ void job_options_clear(struct job_options *options)
 
 		if (option->type == &text_type)
 			free_string(field);
-		else if (option->type && option->type->is_words)
+		else if (option->type && (option->type->is_words || option->type->repeatable))
 			strings_clear(field);
 	}
 	*options = (struct job_options){ 0 };
