@@ -5,7 +5,11 @@
 #include <stdexcept>
 #include <string>
 
+#ifdef __clang__
+#define APART __attribute__((noinline))
+#else
 #define APART __attribute__((noipa))
+#endif
 
 APART void check(bool first, int number)
 {
