@@ -1,0 +1,80 @@
+/* NumPy's .npy: a Python dictionary with the type and the shape, then the elements. */
+#include "formats.h"
+#include "pickle.h"
+
+#include <ctype.h>
+
+#define MAX_HEADER (64 * KIB)
+
+/* Of a type such as <f4. A record's is not worked out, and is 0. */
+static uint64_t item_size(const char *type)
+{
+	if (strnlen(type, 3) < 3 || !isdigit((unsigned char)type[2]))
+		return 0;
+	return size_product(strtoull(type + 2, NULL, 10), type[1] == 'U' ? 4 : 1);
+}
+
+static const char *text_after(const char *text, const char *marker)
+{
+	const char *found = strstr(text, marker);
+	return found ? found + strlen(marker) : NULL;
+}
+
+enum walk_end npy_measure(struct span *span, uint64_t *ret_size)
+{
+	uint64_t start = span->position;
+	bool has_magic = span_starts_with(*span, NPY_MAGIC, strlen(NPY_MAGIC));
+	span_skip(span, strlen(NPY_MAGIC));
+	uint64_t version = span_number(span, 2);
+	if (!span->cut && (!has_magic || version < 1 || version > 3))
+		return WALK_FOREIGN;
+	AUTO(free_string)
+	char *header = span_text(span_take(span, span_number(span, version == 1 ? 2 : 4)), MAX_HEADER);
+	if (span->cut)
+		return WALK_CUT;
+
+	const char *type = text_after(header, "'descr': '");
+	const char *shape = text_after(header, "'shape': (");
+	if (!type || !shape || !text_has_suffix(header, "\n"))
+		return WALK_FOREIGN;
+	*ret_size = 0;
+	if (text_after_prefix(type, "|O"))
+		return WALK_WHOLE;
+	uint64_t size = item_size(type);
+	if (size == 0)
+		return WALK_FOREIGN;
+	while (isdigit((unsigned char)*shape)) {
+		char *end;
+		size = size_product(size, strtoull(shape, &end, 10));
+		shape = end + strspn(end, "L, ");
+	}
+	if (*shape != ')')
+		return WALK_FOREIGN;
+	*ret_size = size_sum(span->position - start, size);
+	return WALK_WHOLE;
+}
+
+bool npy_verify(struct source *source, UNUSED const char *expected, struct file_verdict *verdict)
+{
+	struct span span = span_from(source, 0);
+	if (!span_starts_with(span, NPY_MAGIC, strlen(NPY_MAGIC)))
+		return false;
+
+	verdict->format = "npy";
+	uint64_t size = 0;
+	enum walk_end end = npy_measure(&span, &size);
+	if (end == WALK_FOREIGN) { /* the zeros after an unknown header may be elements */
+		file_verdict_set(verdict, CHECKPOINT_UNVERIFIED, "the size of its elements is not known");
+		return true;
+	}
+	if (end == WALK_WHOLE && size == 0) {
+		AUTO(pickle_clear) struct pickle pickle = { 0 };
+		end = pickle_walk(&span, &pickle);
+		size = span.position;
+	}
+	if (end == WALK_WHOLE)
+		file_verdict_from_size(verdict, source, size);
+	else
+		file_verdict_from_walk(verdict, end, "the array", &span);
+	return true;
+}

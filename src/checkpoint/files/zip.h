@@ -1,0 +1,36 @@
+/*
+ * The directory of a ZIP or ZIP64 file. libzip does not tell where an entry lies, which is needed to look
+ * inside one without reading it through, and accepts a zip that more data follows.
+ */
+#pragma once
+
+#include "source.h"
+
+struct zip_entry {
+	char *name;
+	uint16_t method;
+	uint64_t size;
+	struct span data; /* as stored */
+};
+
+struct zip {
+	VECTOR(struct zip_entry) entries; /* by name */
+};
+
+/* Reads the directory, and checks that each entry is where it says. If not, the verdict says why. */
+bool zip_read_directory(struct source *source, struct zip *ret, struct file_verdict *verdict);
+void zip_clear(struct zip *zip);
+const struct zip_entry *zip_find(const struct zip *zip, const char *name);
+/* The first entry's name, which survives a truncation. */
+char *zip_first_name(struct source *source);
+
+/* An entry's content. It must stay where it is while `span` is in use. */
+struct zip_content {
+	struct span span;
+	struct source inflated;
+	uint8_t *memory;
+};
+
+/* Of a compressed entry, gives the first `limit` bytes. Returns false if it cannot be decompressed. */
+bool zip_open_entry(const struct zip_entry *entry, size_t limit, struct zip_content *ret);
+void zip_content_clear(struct zip_content *content);
