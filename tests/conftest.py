@@ -12,6 +12,14 @@ from harness import Box, Stage  # noqa: E402
 from harness.scenario import run_scenario  # noqa: E402
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Each worker has its own cache of scenarios, so --dist=loadgroup gives all their readers to one."""
+    for item in items:
+        if "scenario" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("scenario"))
+
+
 @pytest.fixture(scope="session")
 def stage():
     with Stage() as made:

@@ -29,6 +29,7 @@ static void die_if_due(int fd, const void *data, size_t size)
 	kill(getpid(), SIGKILL);
 }
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's names are reserved
 ssize_t write(int fd, const void *data, size_t size)
 {
 	die_if_due(fd, data, size);
@@ -49,3 +50,4 @@ size_t fwrite(const void *data, size_t size, size_t count, FILE *file)
 	die_if_due(fileno(file), data, size * count);
 	return real(data, size, count, file);
 }
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
