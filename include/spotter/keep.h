@@ -5,3 +5,10 @@
 
 /* Renames a torn checkpoint's files out of the way. `ret_path` is its new name. */
 int checkpoint_set_aside(const struct checkpoint *checkpoint, char **ret_path);
+
+/*
+ * The body of a worker: keeps the last `count` versions of each checkpoint in `places` that is overwritten.
+ * `link` is a SOCK_SEQPACKET socket, on which each problem is sent once, as a line. Any message on it asks
+ * for a last look, after which this returns. Shutting it down also abandons a copy in progress.
+ */
+void keeper_run(const struct strings *places, size_t count, int link);
