@@ -17,3 +17,6 @@ void checkpoints_find(const struct strings *places, struct checkpoint_survey *re
 
 /* The same verdict for one path, such as a copy that was just made. Returns false if it is no checkpoint. */
 bool checkpoint_verify(const char *path, struct checkpoint *ret);
+
+/* Whether the place leads to anything, be it no checkpoint or only a kept copy. */
+bool checkpoint_place_exists(const char *place);
