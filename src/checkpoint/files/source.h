@@ -63,6 +63,11 @@ void file_verdict_from_walk(struct file_verdict *verdict, enum walk_end end, con
 void file_verdict_from_size(struct file_verdict *verdict, const struct source *source, uint64_t needed);
 /* Opens a file that another names. If it cannot, says so in the verdict. */
 bool file_verdict_open_member(struct file_verdict *verdict, const char *path, struct source *ret);
+/* Whether such a file has at least `needed` bytes. Changes the verdict only if there is doubt. */
+bool file_verdict_member_reaches(struct file_verdict *verdict, const char *path, const struct source *source,
+                                 uint64_t needed);
+/* Once, and only if it exists. */
+void file_members_add(struct strings *members, const char *path);
 
 /* Sizes come from the file: these stop at UINT64_MAX, which no file reaches. */
 static inline uint64_t size_sum(uint64_t a, uint64_t b)

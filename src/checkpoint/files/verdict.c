@@ -83,3 +83,22 @@ bool file_verdict_open_member(struct file_verdict *verdict, const char *path, st
 		file_verdict_set(verdict, CHECKPOINT_TORN, "%s is empty", name);
 	return result == 0 && ret->size > 0;
 }
+
+bool file_verdict_member_reaches(struct file_verdict *verdict, const char *path, const struct source *source,
+                                 uint64_t needed)
+{
+	const char *name = path_base_name(path);
+	if (source->size < needed)
+		file_verdict_set(verdict, CHECKPOINT_TORN, "%s has %" PRIu64 " of its %" PRIu64 " bytes",
+		                 name, source->size, needed);
+	else if (source_ends_in_hole(source))
+		file_verdict_set(verdict, CHECKPOINT_UNVERIFIED,
+		                 "%s ends in a hole that may never have been written", name);
+	return source->size >= needed;
+}
+
+void file_members_add(struct strings *members, const char *path)
+{
+	if (access(path, F_OK) == 0 && !strings_contain(members, path))
+		strings_add(members, path);
+}

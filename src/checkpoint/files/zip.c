@@ -15,6 +15,7 @@
 #define METHOD_STORED 0
 #define METHOD_DEFLATED 8
 
+#define END_SIGNATURE "PK\x05\x06"
 #define LOCAL_SIGNATURE 0x04034b50
 #define ENTRY_SIGNATURE 0x02014b50
 #define END64_SIGNATURE 0x06064b50
@@ -58,7 +59,7 @@ static bool find_directory_within(struct source *source, size_t reach, struct di
 	struct span span = span_from(source, source->size - length);
 	span_read(&span, tail, length);
 	for (size_t back = END_RECORD_SIZE; back <= length; back++)
-		if (memcmp(tail + length - back, "PK\x05\x06", 4) == 0 &&
+		if (memcmp(tail + length - back, END_SIGNATURE, 4) == 0 &&
 		    read_end_record(source, source->size - back, ret))
 			return true;
 	return false;
@@ -146,14 +147,25 @@ static bool read_entries(struct source *source, const struct directory *director
 	return true;
 }
 
+bool zip_ends_at(struct source *source, uint64_t end)
+{
+	struct span span = span_from(source, end - END_RECORD_SIZE);
+	bool is_record = span_starts_with(span, END_SIGNATURE, strlen(END_SIGNATURE));
+	span_skip(&span, 16);
+	return is_record && span_number(&span, 4) != 0; /* the directory's offset */
+}
+
 bool zip_read_directory(struct source *source, struct zip *ret, struct file_verdict *verdict)
 {
 	struct directory directory;
 	if (find_directory_within(source, END_RECORD_SIZE, &directory) ||
 	    find_directory_within(source, END_RECORD_SIZE + MAX_COMMENT, &directory))
 		return read_entries(source, &directory, ret, verdict);
-	file_verdict_set(verdict, CHECKPOINT_TORN, "the zip has no directory: it ends at byte %" PRIu64,
-	                 source->size);
+	if (zip_ends_at(source, source->size))
+		file_verdict_set(verdict, CHECKPOINT_UNVERIFIED, "it seems to hold several zips");
+	else
+		file_verdict_set(verdict, CHECKPOINT_TORN,
+		                 "the zip has no directory: it ends at byte %" PRIu64, source->size);
 	return false;
 }
 

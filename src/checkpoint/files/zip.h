@@ -1,6 +1,6 @@
 /*
  * The directory of a ZIP or ZIP64 file. libzip does not tell where an entry lies, which is needed to look
- * inside one without reading it through, and accepts a zip that more data follows.
+ * inside one without reading it through.
  */
 #pragma once
 
@@ -19,6 +19,8 @@ struct zip {
 
 /* Reads the directory, and checks that each entry is where it says. If not, the verdict says why. */
 bool zip_read_directory(struct source *source, struct zip *ret, struct file_verdict *verdict);
+/* Whether a zip with no comment ends there. */
+bool zip_ends_at(struct source *source, uint64_t end);
 void zip_clear(struct zip *zip);
 const struct zip_entry *zip_find(const struct zip *zip, const char *name);
 /* The first entry's name, which survives a truncation. */
