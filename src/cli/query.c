@@ -44,6 +44,8 @@ static const struct query_option {
 
 static bool verb_takes(const struct query_verb *verb, const struct query_option *option)
 {
+	if (option->code == OPTION_KIND || option->code == OPTION_CAUSE || option->code == OPTION_ALL)
+		return !verb->lists_runs;
 	return option->code != OPTION_FULL || verb->takes_full;
 }
 
@@ -55,7 +57,9 @@ static void print_help(const struct query_verb *verb)
 			continue;
 		int width = option->code < OPTION_SINCE ? printf("  -%c, ", option->code) : printf("      ");
 		width += printf("--%s %s", option->name, option->value ? option->value : "");
-		printf("%*s %s\n", HELP_COLUMN - width, "", option->help);
+		bool of_runs = option->code == OPTION_FULL && verb->lists_runs;
+		printf("%*s %s\n", HELP_COLUMN - width, "",
+		       of_runs ? "Show each attempt of each run" : option->help);
 	}
 }
 
@@ -163,6 +167,7 @@ static int parse_arguments(const struct query_verb *verb, int argc, char **argv,
 
 int query_begin(const struct query_verb *verb, int argc, char **argv, struct query *query)
 {
+	query->verb = verb;
 	int status = parse_arguments(verb, argc, argv, query);
 	if (status != PROCEED)
 		return status;
@@ -189,12 +194,14 @@ void query_end(struct query *query)
 
 void query_say_nothing_found(const struct query *query)
 {
+	const char *things = query->verb->lists_runs ? "runs" : "incidents";
+
 	if (store_problems(query->store)->count > 0) {
-		say("no incidents in what could be read");
+		say("no %s in what could be read", things);
 	} else if (query->filtered || (query->filter.limit.known && query->filter.limit.value == 0)) {
-		say("no incidents match");
+		say("no %s match", things);
 	} else {
-		say("no incidents in %s", store_path(query->store));
+		say("no %s in %s", things, store_path(query->store));
 		fputs("To record a job's failures, start it as: spotter run python train.py\n", stderr);
 	}
 }

@@ -15,9 +15,11 @@ struct query_verb {
 	const char *description; /* for --help */
 	size_t operands_max;
 	bool takes_full;
+	bool lists_runs; /* so what only an incident has is no filter */
 };
 
 struct query {
+	const struct query_verb *verb;
 	struct store_filter filter;
 	bool filtered; /* by more than -n and --all */
 	bool limit_given;

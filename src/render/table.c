@@ -1,8 +1,5 @@
 /* Incidents, one to a row. */
-#include <inttypes.h>
 #include <libsmartcols/libsmartcols.h>
-
-#include <spotter/cause.h>
 
 #include "screen.h"
 #include "words.h"
@@ -116,14 +113,8 @@ void incident_table_add(struct incident_table *table, const struct incident *inc
 	AUTO(free_string) char *time = when(incident, table->narrow);
 	AUTO(free_string) char *what = what_happened(incident, table->narrow);
 	AUTO(free_string)
-	char *step = progress->step.known
-	                     ? text_format("%" PRId64 "%s", progress->step.value, progress->exact ? "" : "+")
-	                     : NULL;
-	const struct finding *leading = cause_leading(incident);
-	AUTO(free_string)
-	char *cause = leading && leading->id ? text_format("%s%s", leading->id,
-	                                                   leading->confidence == CONFIDENCE_HINT ? "?" : "")
-	                                     : NULL;
+	char *step = progress->step.known ? words_step(progress->step.value, progress->exact) : NULL;
+	AUTO(free_string) char *cause = words_cause(incident);
 
 	struct libscols_line *line = scols_table_new_line(table->table, NULL);
 	if (!line)

@@ -2,6 +2,8 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include <spotter/cause.h>
+
 #include "words.h"
 
 /* Nothing is ever mapped below this, so such an address is most often a field of a null object. */
@@ -170,6 +172,20 @@ char *words_process(int64_t pid, struct maybe rank)
 	if (rank.known)
 		return text_format("rank %" PRId64 " (pid %" PRId64 ")", rank.value, pid);
 	return text_format("pid %" PRId64, pid);
+}
+
+char *words_step(int64_t step, bool exact)
+{
+	return text_format("%" PRId64 "%s", step, exact ? "" : "+");
+}
+
+char *words_cause(const struct incident *incident)
+{
+	const struct finding *leading = cause_leading(incident);
+
+	if (!leading || !leading->id)
+		return NULL;
+	return text_format("%s%s", leading->id, leading->confidence == CONFIDENCE_HINT ? "?" : "");
 }
 
 char *words_local_time(usec_t wall, bool with_zone)
