@@ -18,9 +18,14 @@
 #define PROCESSOR_SHARE 10
 #define SAVED_UP_MAX (10 * SECOND)
 #define REST_MAX (30 * SECOND)
-#define STEP_IN_NAME                                                                                         \
-	"(step|iter|iteration|epoch)s?[-_=]?[0-9]|(checkpoint|ckpt)-[0-9]|[-_][0-9]{3,}(\\.|$)|^[0-9]+(\\.|" \
-	"$)"
+#define STEP_IN_NAME "(step|iter|iteration|epoch)s?[-_=]?[0-9]|(checkpoint|ckpt)-[0-9]|^[0-9]+(\\.|$)"
+#define DIGITS "0123456789"
+#define SIGHTINGS_MAX 4096
+
+struct first_sight {
+	char *path;
+	time_t time;
+};
 
 struct keeper {
 	const struct strings *places;
@@ -33,6 +38,7 @@ struct keeper {
 	bool last_look;
 	usec_t next_look;
 	usec_t rested; /* when the processor time used so far is paid for */
+	VECTOR(struct first_sight) numbered;
 	struct strings complained_of;
 	struct strings given_up; /* versions that would only fail again */
 };
@@ -52,13 +58,52 @@ static void complain(struct keeper *keeper, const char *path, int error)
 	strings_add(&keeper->complained_of, line);
 }
 
-/* The next save of `step_100.pt` goes elsewhere, and so does that of a link to it. */
-static bool is_overwritten(const struct keeper *keeper, const struct checkpoint *checkpoint)
+static bool differ_only_in_numbers(const char *a, const char *b)
+{
+	for (;; a++, b++) {
+		a += strspn(a, DIGITS);
+		b += strspn(b, DIGITS);
+		if (*a != *b || !*a)
+			return *a == *b;
+	}
+}
+
+/* A lone `model_224.pt` need not be step 224. */
+static bool is_numbered(const struct keeper *keeper, const struct checkpoint *checkpoint,
+                        const struct checkpoints *all)
 {
 	AUTO(free_string) char *real = realpath(checkpoint->path, NULL);
 
-	return !checkpoint->step.known ||
-	       regexec(&keeper->step_in_name, path_base_name(real ?: checkpoint->path), 0, NULL, 0) != 0;
+	if (regexec(&keeper->step_in_name, path_base_name(real ?: checkpoint->path), 0, NULL, 0) == 0)
+		return true;
+	FOREACH(other, all)
+		if (checkpoint->step.known && other->step.known &&
+		    other->step.value != checkpoint->step.value &&
+		    !text_equal(path_base_name(other->path), path_base_name(checkpoint->path)) &&
+		    differ_only_in_numbers(other->path, checkpoint->path))
+			return true;
+	return false;
+}
+
+/* The save after `step_100.pt` goes elsewhere, so it needs no copy unless it is seen to change. */
+static bool is_overwritten(struct keeper *keeper, const struct checkpoint *checkpoint,
+                           const struct checkpoints *all)
+{
+	if (!is_numbered(keeper, checkpoint, all))
+		return true;
+	if (checkpoint->state != CHECKPOINT_COMPLETE || checkpoint->members.count > 1)
+		return false;
+
+	AUTO(free_string) char *real = realpath(checkpoint->path, NULL);
+	struct stat status;
+	if (!real || stat(real, &status) < 0 || !S_ISREG(status.st_mode))
+		return false;
+	FOREACH(sighting, &keeper->numbered)
+		if (text_equal(sighting->path, real))
+			return sighting->time != status.st_mtime;
+	if (keeper->numbered.count < SIGHTINGS_MAX)
+		*PUSH(&keeper->numbered) = (struct first_sight){ TAKE(real), status.st_mtime };
+	return false;
 }
 
 static bool is_ripe(struct keeper *keeper, const struct checkpoint *checkpoint,
@@ -96,7 +141,7 @@ static int keep_one(struct keeper *keeper, const struct checkpoint *checkpoint)
 
 static void look(struct keeper *keeper)
 {
-	struct checkpoint_survey survey = { 0 };
+	AUTO(checkpoint_survey_clear) struct checkpoint_survey survey = { 0 };
 	usec_t newest = 0;
 
 	keeper->next_look = time_monotonic() + POLL_INTERVAL;
@@ -104,8 +149,9 @@ static void look(struct keeper *keeper)
 	FOREACH(checkpoint, &survey.found)
 		newest = MAX(newest, checkpoint->time);
 	FOREACH(checkpoint, &survey.found) {
-		if (checkpoint->kept || !checkpoint->usable || !is_overwritten(keeper, checkpoint) ||
-		    checkpoint->time < MIN(newest, keeper->started) - ONE_SAVE)
+		if (checkpoint->kept || !checkpoint->usable ||
+		    checkpoint->time < MIN(newest, keeper->started) - ONE_SAVE ||
+		    !is_overwritten(keeper, checkpoint, &survey.found))
 			continue;
 
 		int r = keep_one(keeper, checkpoint);
@@ -118,7 +164,6 @@ static void look(struct keeper *keeper)
 			shelf_sweep(parent);
 	}
 	keeper->swept = true;
-	record_clear(&checkpoint_survey_record, &survey);
 }
 
 static usec_t processor_time(void)
@@ -171,6 +216,9 @@ void keeper_run(const struct strings *places, size_t count, int link)
 		news = wait_for_news(&keeper, processor_time() - before);
 	}
 	look(&keeper);
+	FOREACH(sighting, &keeper.numbered)
+		free(sighting->path);
+	free(keeper.numbered.items);
 	regfree(&keeper.step_in_name);
 	strings_clear(&keeper.complained_of);
 	strings_clear(&keeper.given_up);

@@ -135,11 +135,10 @@ bool shelf_holds(const struct original *original)
 static int verify(const char *folder, const char *name, enum checkpoint_state expected)
 {
 	AUTO(free_string) char *path = text_format("%s/%s", folder, name);
-	struct checkpoint copy = { 0 };
+	AUTO(checkpoint_clear) struct checkpoint copy = { 0 };
 	bool sound = checkpoint_verify(path, &copy) &&
 	             (copy.state == expected || copy.state == CHECKPOINT_COMPLETE);
 
-	record_clear(&checkpoint_record, &copy);
 	return sound ? 0 : -EBADMSG;
 }
 
