@@ -8,7 +8,8 @@ int checkpoint_set_aside(const struct checkpoint *checkpoint, char **ret_path);
 
 /*
  * The body of a worker: keeps the last `count` versions of each checkpoint in `places` that is overwritten.
- * `link` is a SOCK_SEQPACKET socket, on which each problem is sent once, as a line. Any message on it asks
- * for a last look, after which this returns. Shutting it down also abandons a copy in progress.
+ * `link` is a SOCK_SEQPACKET socket. Each problem is sent on it once, as a line, and a lone NUL once what was
+ * there at the start is kept. Any message from the other end asks for a last look, after which this returns.
+ * Shutting that end down also abandons a copy in progress.
  */
 void keeper_run(const struct strings *places, size_t count, int link);

@@ -1,5 +1,6 @@
 /* Runs the keeper of --keep beside each attempt, and passes on what it has to say. */
 #include <limits.h>
+#include <poll.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -13,6 +14,7 @@
 /* The last of the best-effort class. In the idle class, a job that reads all the time would starve it. */
 #define KEEPER_IO_PRIORITY (2 << 13 | 7)
 #define IO_PRIORITY_OF_PROCESS 1
+#define FIRST_COPY_WAIT (1 * SECOND)
 #define LAST_COPY_WAIT (10 * SECOND)
 #define TIDYING_WAIT (1 * SECOND)
 
@@ -55,7 +57,7 @@ static int on_lines(sd_event_source *source, int fd, UNUSED uint32_t events, voi
 	while ((length = recv(fd, line, sizeof(line) - 1, MSG_DONTWAIT)) > 0 ||
 	       (length < 0 && errno == ECONNRESET)) {
 		line[MAX(length, 0)] = '\0';
-		if (length > 0 && !strings_contain(&job->keeping->said, line)) {
+		if (line[0] && !strings_contain(&job->keeping->said, line)) {
 			strings_add(&job->keeping->said, line);
 			job_say(job, "%s", line);
 		}
@@ -99,7 +101,7 @@ static int start_keeper(struct job *job)
 
 void keeping_advance(struct job *job)
 {
-	if (job->options->keep <= 0 || job->attempt.phase != PHASE_RUNNING || job->attempt.main_pid <= 0)
+	if (job->options->keep <= 0 || job->attempt.phase != PHASE_RUNNING || job->attempt.started == 0)
 		return;
 	if (!job->keeping)
 		job->keeping = NEW(struct keeping);
@@ -110,6 +112,11 @@ void keeping_advance(struct job *job)
 	int r = start_keeper(job);
 	if (r < 0)
 		job_say(job, "cannot keep copies of checkpoints: %s", strerror(-r));
+	/* Before the job is spawned, its checkpoint gets a head start. The keeper speaks once it has looked.
+	 */
+	if (r >= 0 && job->attempt.main_pid == 0)
+		poll(&(struct pollfd){ .fd = job->keeping->link, .events = POLLIN }, 1,
+		     FIRST_COPY_WAIT / MILLISECOND);
 }
 
 void keeping_child_ended(struct job *job, pid_t pid)

@@ -34,7 +34,7 @@ struct keeper {
 	int inotify;
 	regex_t step_in_name;
 	usec_t started;
-	bool swept;
+	bool has_looked;
 	bool last_look;
 	usec_t next_look;
 	usec_t rested; /* when the processor time used so far is paid for */
@@ -158,12 +158,15 @@ static void look(struct keeper *keeper)
 		if (r < 0 && r != -EAGAIN && r != -ENOENT && r != -ECANCELED)
 			complain(keeper, checkpoint->path, r);
 	}
+	if (keeper->has_looked)
+		return;
+	send(keeper->link, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 	FOREACH(checkpoint, &survey.found) {
 		AUTO(free_string) char *parent = keep_path_parent(checkpoint->path);
-		if (!keeper->swept && !checkpoint->kept)
+		if (!checkpoint->kept)
 			shelf_sweep(parent);
 	}
-	keeper->swept = true;
+	keeper->has_looked = true;
 }
 
 static usec_t processor_time(void)
