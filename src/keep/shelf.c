@@ -122,7 +122,7 @@ static void prune(const char *shelf, const char *name, const char *latest, size_
 
 	list(shelf, pattern, &versions);
 	FOREACH(path, &versions)
-		if (!text_equal(*path, latest) && ++kept > count)
+		if (strcmp(*path, latest) != 0 && ++kept > count)
 			discard(shelf, *path);
 }
 
