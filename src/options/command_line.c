@@ -20,6 +20,13 @@ static void command_line_clear(struct command_line *line)
 	free(line->settings.items);
 }
 
+/* Words for the job's own command line begin with dashes; any other such value was forgotten. */
+static bool is_value_of(const struct job_option *option, const char *word)
+{
+	return option->type && option->type->is_words ? !text_equal(word, "--")
+	                                              : !text_after_prefix(word, "--");
+}
+
 static const struct job_option *find_spelt(const char *word, char **ret_error)
 {
 	const char *long_name = text_equal(word, "-h") ? "help" : text_after_prefix(word, "--");
@@ -50,7 +57,7 @@ static int scan_option(const struct strings *words, size_t *next, struct command
 	if (strchr(word, '='))
 		value = strchr(word, '=') + 1;
 	else if (option->placeholder)
-		value = *next < words->count && !text_after_prefix(words->items[*next], "--")
+		value = *next < words->count && is_value_of(option, words->items[*next])
 		                ? words->items[(*next)++]
 		                : "";
 	if (*value == '\0') {
