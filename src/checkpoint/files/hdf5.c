@@ -5,7 +5,8 @@
 
 #define FIRST_USER_BLOCK_SIZE 512
 #define NEWEST_SUPERBLOCK 3
-#define OPEN_FOR_WRITING 0x05 /* alone, or with readers */
+#define OPEN_FOR_WRITING 0x01
+#define SHARED_WITH_READERS 0x04
 
 struct superblock {
 	uint64_t flags;
@@ -64,8 +65,11 @@ bool hdf5_verify_span(struct span span, struct file_verdict *verdict)
 	else if (span_left(&span) < superblock.end_of_file)
 		file_verdict_set(verdict, CHECKPOINT_TORN, "it has %" PRIu64 " of its %" PRIu64 " bytes",
 		                 span_left(&span), superblock.end_of_file);
-	else if (superblock.flags & OPEN_FOR_WRITING)
+	else if ((superblock.flags & ~(uint64_t)SHARED_WITH_READERS) == OPEN_FOR_WRITING)
 		file_verdict_set(verdict, CHECKPOINT_TORN, "its writer has not closed it");
+	else if (superblock.flags != 0)
+		file_verdict_set(verdict, CHECKPOINT_UNVERIFIED,
+		                 "its flags do not say whether it was closed");
 	else if (!has_root_group(start, superblock.root))
 		file_verdict_set(verdict, CHECKPOINT_TORN, "its root group was never written");
 	else if (span_left(&start) > superblock.end_of_file)
