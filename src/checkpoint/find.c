@@ -160,12 +160,12 @@ static void search_in_one_folder(struct search *search, const struct entries *wa
 	search_entries(search, &entries, 0);
 }
 
-static void search_places(struct search *search, const struct strings *places, bool whole_search)
+static void search_places(struct search *search, const struct strings *places)
 {
 	AUTO(entries_clear) struct entries wanted = { 0 };
 
 	FOREACH(place, places)
-		add_place(&wanted, *place, whole_search);
+		add_place(&wanted, *place, !search->one_path);
 	if (!wanted.items)
 		return;
 	qsort(wanted.items, wanted.count, sizeof(*wanted.items), compare_paths);
@@ -191,10 +191,10 @@ static void conclude(struct candidate *candidate)
 
 static void survey(const struct strings *places, bool whole_search, struct checkpoint_survey *ret)
 {
-	struct search search = { .problems = &ret->problems };
+	struct search search = { .problems = &ret->problems, .one_path = !whole_search };
 
 	*ret = (struct checkpoint_survey){ 0 };
-	search_places(&search, places, whole_search);
+	search_places(&search, places);
 	candidates_drop_duplicates(&search.found);
 	candidates_compare_siblings(&search.found);
 	candidates_mark_being_written(&search.found);

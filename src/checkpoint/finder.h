@@ -65,6 +65,7 @@ struct search {
 	struct strings *problems;
 	void *visited; /* a tsearch() tree of folders */
 	size_t entries_seen;
+	bool one_path; /* which is asked about as a checkpoint, not as a place to look in */
 };
 
 /* entries.c */

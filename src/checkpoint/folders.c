@@ -151,8 +151,7 @@ static void check_megatron(const struct folder *folder, struct candidate *candid
 	    read_file_at(AT_FDCWD, tracker, KIB, &text, NULL) >= 0)
 		text[strcspn(text, " \r\n")] = '\0';
 	if (!text || parse_integer(text, &latest) < 0) {
-		candidate_lower(candidate, checkpoint->kept ? CHECKPOINT_UNVERIFIED : CHECKPOINT_TORN,
-		                MEGATRON_TRACKER " names no iteration");
+		candidate_lower(candidate, CHECKPOINT_UNVERIFIED, MEGATRON_TRACKER " names no iteration");
 	} else if (latest < checkpoint->step.value) {
 		candidate_lower(candidate, CHECKPOINT_TORN,
 		                MEGATRON_TRACKER " still names iteration %" PRId64, latest);
@@ -198,6 +197,14 @@ static bool is_step_folder(const struct folder *folder)
 	return (name_is_numbered(facts) && !facts->like_model) || facts->last || facts->best;
 }
 
+static void check_step_folder(const struct folder *folder, struct candidate *candidate)
+{
+	if (text_equal(folder->entry->facts.series, "checkpoint_#") && folder->inside->count == 1 &&
+	    has_any(folder, weights, COUNT(weights)))
+		candidate_lower(candidate, CHECKPOINT_UNVERIFIED,
+		                "it has only weights, as Accelerate's begin");
+}
+
 static const struct folder_format {
 	const char *name;
 	bool (*recognise)(const struct folder *folder);
@@ -215,7 +222,7 @@ static const struct folder_format {
 	{ "deepspeed", is_deepspeed, check_deepspeed,
 	  .unverified = "its files are whole, but it may need others" },
 	{ "torch-distributed", is_distributed, .check = NULL },
-	{ "folder", is_step_folder, .by_name_alone = true },
+	{ "folder", is_step_folder, check_step_folder, .by_name_alone = true },
 };
 
 static bool is_another_save(const struct name_facts *own, const struct path_entry *entry)
@@ -263,6 +270,13 @@ static const struct folder_format *recognise(const struct folder *folder)
 	return NULL;
 }
 
+/* A folder that the user names may be called after a job's id or a seed, and hold one checkpoint. */
+static bool is_only_a_place(const struct folder *folder, const struct candidate *candidate)
+{
+	return folder->entry->interest == INTEREST_NAMED && !folder->search->one_path &&
+	       !folder->entry->facts.like_checkpoint && candidate->parts <= 1 && !candidate->checkpoint.kept;
+}
+
 bool search_folder_format(struct search *search, const struct path_entry *entry, const struct entries *inside)
 {
 	const struct folder folder = { .search = search, .entry = entry, .inside = inside };
@@ -283,6 +297,8 @@ bool search_folder_format(struct search *search, const struct path_entry *entry,
 		format->check(&folder, &candidate);
 	if (format->unverified)
 		candidate_lower(&candidate, CHECKPOINT_UNVERIFIED, "%s", format->unverified);
+	if (format->by_name_alone && is_only_a_place(&folder, &candidate))
+		return false;
 	if (format->by_name_alone && candidate.parts == 0) {
 		candidate.doubtful = true;
 		candidate_lower(&candidate, CHECKPOINT_TORN, "it holds no saved state");

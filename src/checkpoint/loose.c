@@ -82,7 +82,9 @@ static bool is_pointer(const struct path_entry *entry)
 
 static bool is_listed(const struct path_entry *entry, const struct file_verdict *verdict)
 {
-	static const char *const general_formats[] = { "npy", "npz", "pickle", "hdf5", "zip", "tar" };
+	static const char *const general_formats[] = {
+		"npy", "npz", "pickle", "hdf5", "zip", "tar", "unknown"
+	};
 	const struct name_facts *facts = &entry->facts;
 
 	if (entry->interest == INTEREST_NAMED)

@@ -21,7 +21,7 @@ static const char part_words[] = " optimizer optim scheduler scaler rng ema ";
 static const char data_words[] = " data dataset features embeddings labels predictions samples cache tokens ";
 static const char temporary_words[] = " tmp temp part partial incomplete tempstate ";
 static const char checkpoint_extensions[] =
-	" pt pth ckpt chkpt checkpoint safetensors keras msgpack pdparams ";
+	" pt pth ckpt chkpt checkpoint safetensors keras msgpack pdparams nemo gguf ";
 static const char other_extensions[] =
 	" log out err txt md json jsonl yaml yml toml ini cfg conf csv tsv xml html prototxt pbtxt meta py "
 	"pyc sh "
@@ -130,7 +130,7 @@ static void read_word(struct reading *reading, struct word word)
 	facts->like_data |= is_among(word, data_words);
 	facts->last |= is_among(word, last_words);
 	facts->best |= is_among(word, " best ");
-	facts->part |= first && is_among(word, part_words);
+	facts->part |= (first || rest == strrchr(reading->name, '.')) && is_among(word, part_words);
 	/* "temp0.7" is a temperature, and "part_1" a piece. */
 	if (is_among(word, " tmp tempstate ") || (!first && !*rest && is_among(word, temporary_words)))
 		facts->temporary = true;

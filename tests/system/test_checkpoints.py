@@ -72,6 +72,7 @@ def test_steps_in_names(box):
     ("old_step_5000 new_step_10 new_step_20", "new_step_20 new_step_10 old_step_5000"),
     ("version_9/step_90 version_1/step_10", "version_1/step_10 version_9/step_90"),
     ("model optimizer", "model optimizer"),
+    ("5_model 5_optimizer", "5_model 5_optimizer"),
     ("b a", "a b"),
 ])
 def test_order(box, written, newest_first):
@@ -174,6 +175,16 @@ def test_a_job_may_go_on_with_fewer_ranks(box):
 def test_an_experiment_with_a_number_is_no_step_folder(box):
     save(box, "runs/42/checkpoints/step_10.pt", "runs/epochs_90/last.pt")
     assert paths(box, "runs") == ["runs/epochs_90/last.pt", "runs/42/checkpoints/step_10.pt"]
+
+
+def test_a_place_named_after_a_job_is_no_step_folder(box):
+    save(box, "123456/checkpoint.pt")
+    assert paths(box, "123456") == ["123456/checkpoint.pt"]
+
+
+def test_the_beginning_of_a_first_accelerate_save(box):
+    save(box, "ck/checkpoint_0/model.safetensors")
+    assert states(box, "ck") == {"ck/checkpoint_0": "unverified"}
 
 
 def test_trainer_folders(box):
