@@ -121,6 +121,17 @@ static bool is_ripe(struct keeper *keeper, const struct checkpoint *checkpoint,
 	return false;
 }
 
+/* A save that began after the survey may have been caught standing still. That is no fault of the copy. */
+static bool is_still_the_same(const struct checkpoint *checkpoint, const struct original *original)
+{
+	AUTO(checkpoint_clear) struct checkpoint again = { 0 };
+	AUTO(original_clear) struct original now = { 0 };
+
+	return checkpoint_verify(checkpoint->path, &again) && again.state == checkpoint->state &&
+	       original_read(checkpoint, &now) == 0 && now.time == original->time &&
+	       now.size == original->size;
+}
+
 static int keep_one(struct keeper *keeper, const struct checkpoint *checkpoint)
 {
 	AUTO(original_clear) struct original original = { 0 };
@@ -133,10 +144,11 @@ static int keep_one(struct keeper *keeper, const struct checkpoint *checkpoint)
 	if (strings_contain(&keeper->given_up, version))
 		return 0;
 	r = shelf_add(&original, checkpoint->state, keeper->count, keeper->link);
+	if (r == -EBADMSG && !is_still_the_same(checkpoint, &original))
+		return -EAGAIN;
 	if (r == -EBADMSG || r == -EDQUOT || r == -EFBIG || r == -EIO)
 		strings_add(&keeper->given_up, version);
-	/* A save that began after the survey was caught standing still. */
-	return r == -EBADMSG && original.time > checkpoint->time ? -EAGAIN : r;
+	return r;
 }
 
 static void look(struct keeper *keeper)
