@@ -109,6 +109,8 @@ void attempt_start(struct job *job)
 
 	attempt->relay = relay_start(job->loop, !job->options->no_relay, job->options->step_pattern);
 	sampling_attempt_started(job);
+	/* What is already there is copied before the job can overwrite it. */
+	keeping_advance(job);
 	attempt->main_pid = spawn(job);
 	relay_close_job_fds(attempt->relay);
 	if (number > job->options->restarts)

@@ -121,11 +121,10 @@ static int apply(const struct command_line *line, struct job_options *options, c
 
 static const char *what_needs_checkpoints(const struct job_options *options)
 {
-	FOREACH(word, &options->command)
-		if (strstr(*word, CHECKPOINT_PLACEHOLDER))
-			return CHECKPOINT_PLACEHOLDER " in the command";
 	if (options->resume.count > 0)
 		return "--resume";
+	if (resume_has_placeholder(&options->command, &options->resume))
+		return CHECKPOINT_PLACEHOLDER " in the command";
 	if (options->keep > 0)
 		return "--keep";
 	return options->set_aside_torn ? "--set-aside-torn" : NULL;
