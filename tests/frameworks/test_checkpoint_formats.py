@@ -129,7 +129,8 @@ def test_a_failed_save_of_full_length_is_torn(box, request, framework):
 
 
 def test_several_saves_in_one_file_are_not_torn(box, torch):
-    assert len(not_torn(verdicts(box, [torch / "whole/several.pkl", torch / "whole/several.pt"]))) == 2
+    assert verdicts(box, [torch / "whole/several.pkl"])[0]["state"] == "complete"
+    assert verdicts(box, [torch / "whole/several.pt"])[0]["state"] == "unverified"
 
 
 @pytest.mark.parametrize("framework, name, members, step", [

@@ -8,6 +8,7 @@
 
 #define MAX_INFLATED_PICKLE (64 * MIB)
 #define MAX_INFLATED_HEADER (16 * KIB)
+#define SCRIPT_PICKLE "\x80\002c__torch__"
 
 static bool open_entry(const struct zip_entry *entry, size_t limit, struct zip_content *ret,
                        struct file_verdict *verdict)
@@ -120,7 +121,8 @@ static bool verify_torch(const struct zip *zip, struct file_verdict *verdict)
 	}
 
 	const struct zip_entry *constants = find_record(zip, "constants.pkl", true);
-	bool is_script = constants || find_record(zip, "code/", false);
+	bool is_script = constants || find_record(zip, "code/", false) ||
+	                 span_starts_with(data->data, SCRIPT_PICKLE, strlen(SCRIPT_PICKLE));
 	verdict->format = is_script ? "torchscript" : "torch";
 	if (is_script && !constants) {
 		file_verdict_set(verdict, CHECKPOINT_TORN, "constants.pkl is missing");

@@ -39,7 +39,7 @@ static bool find_superblock(struct span file, struct span *ret)
 	     offset = MAX(2 * offset, FIRST_USER_BLOCK_SIZE)) {
 		*ret = file;
 		span_skip(ret, offset);
-		if (span_starts_with(*ret, HDF5_MAGIC, strlen(HDF5_MAGIC)))
+		if (span_starts_with(*ret, HDF5_MAGIC, MIN(span_left(ret), strlen(HDF5_MAGIC))))
 			return true;
 	}
 	return false;

@@ -25,6 +25,7 @@ struct directory {
 	uint64_t count;
 	uint64_t size;
 	uint64_t start;
+	uint64_t zip_end;
 };
 
 /* Reads the end record at `position`. One that belongs to a zip within this zip does not add up. */
@@ -36,15 +37,20 @@ static bool read_end_record(struct source *source, uint64_t position, struct dir
 	ret->start = span_number(&span, 4);
 	if (!span_skip(&span, span_number(&span, 2)))
 		return false;
+	ret->zip_end = span.position;
 
 	span = span_from(source, position - LOCATOR_SIZE);
 	if (span_number(&span, 4) == LOCATOR_SIGNATURE) {
+		uint64_t locator = position - LOCATOR_SIZE;
 		span_skip(&span, 4);
 		position = span_number(&span, 8);
 		span = span_from(source, position);
 		if (span_number(&span, 4) != END64_SIGNATURE)
 			return false;
-		span_skip(&span, 28);
+		uint64_t length = span_number(&span, 8);
+		if (size_sum(span.position, length) != locator)
+			return false;
+		span_skip(&span, 20);
 		ret->count = span_number(&span, 8);
 		ret->size = span_number(&span, 8);
 		ret->start = span_number(&span, 8);
@@ -158,10 +164,14 @@ bool zip_ends_at(struct source *source, uint64_t end)
 bool zip_read_directory(struct source *source, struct zip *ret, struct file_verdict *verdict)
 {
 	struct directory directory;
-	if (find_directory_within(source, END_RECORD_SIZE, &directory) ||
-	    find_directory_within(source, END_RECORD_SIZE + MAX_COMMENT, &directory))
+	bool is_found = find_directory_within(source, END_RECORD_SIZE, &directory) ||
+	                find_directory_within(source, END_RECORD_SIZE + MAX_COMMENT, &directory);
+	if (is_found && directory.zip_end == source->size)
 		return read_entries(source, &directory, ret, verdict);
-	if (zip_ends_at(source, source->size))
+	if (is_found)
+		file_verdict_set(verdict, CHECKPOINT_UNVERIFIED,
+		                 "more follows the zip's end at byte %" PRIu64, directory.zip_end);
+	else if (zip_ends_at(source, source->size))
 		file_verdict_set(verdict, CHECKPOINT_UNVERIFIED, "it seems to hold several zips");
 	else
 		file_verdict_set(verdict, CHECKPOINT_TORN,
