@@ -10,7 +10,7 @@ static bool cut_keep_folder(char *folder)
 
 	const char *end = strchr(keep + strlen(KEEP_FOLDER "/"), '/');
 	if (end)
-		memmove(keep, end + 1, strlen(end));
+		memmove(keep, end + 1, strlen(end + 1) + 1);
 	return true;
 }
 
