@@ -177,7 +177,7 @@ static void note_items(struct machine *machine, struct value *dictionary, struct
 
 static void push(struct machine *machine, struct value value)
 {
-	if (machine->depth == machine->stack.count)
+	if (!machine->stack.items || machine->depth == machine->stack.count)
 		(void)PUSH(&machine->stack);
 	machine->stack.items[machine->depth++] = value;
 }
@@ -188,6 +188,8 @@ static bool pop(struct machine *machine, int count, struct operands *ret)
 	*ret = (struct operands){ 0 };
 	if (count == 0)
 		return true;
+	if (!machine->stack.items)
+		return false;
 	size_t marks = count == PICKLE_TO_MARK;
 	size_t taken = marks ? 0 : (size_t)count;
 	while (marks && taken < machine->depth &&
@@ -213,7 +215,7 @@ static uint64_t memo_index(const struct machine *machine, const struct pickle_in
 static enum walk_end apply_to_top(struct machine *machine, const struct pickle_instruction *instruction,
                                   struct operands operands)
 {
-	if (machine->depth == 0)
+	if (!machine->stack.items || machine->depth == 0)
 		return WALK_FOREIGN;
 	struct value *top = &machine->stack.items[machine->depth - 1];
 	if (instruction->action == PICKLE_APPEND) {
@@ -292,7 +294,7 @@ static enum walk_end apply(struct machine *machine, const struct pickle_instruct
 		break;
 	case PICKLE_GET: {
 		uint64_t index = memo_index(machine, instruction);
-		if (index >= machine->memo.count)
+		if (!machine->memo.items || index >= machine->memo.count)
 			return WALK_FOREIGN;
 		value = machine->memo.items[index];
 		break;
