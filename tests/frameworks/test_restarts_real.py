@@ -130,11 +130,10 @@ def test_a_kill_while_replacing_the_only_checkpoint(recover):
     assert trial.loaded == ["checkpoints/last.pt"]
 
 
-def test_without_a_copy_a_torn_only_checkpoint_is_not_trained_over(box):
-    trial = Trial(box, "torch_resume", RESUME, CRASH_IN_SAVE="60", CKPT_OVERWRITE="1")
-    assert trial.result.status == -signal.SIGKILL
-    assert len(trial.attempts) == 1
-    assert "last.pt" in trial.result.err and trial.run["stop_reason"]
+def test_without_a_copy_the_start_from_scratch_is_announced(recover):
+    trial = recover("torch_resume", RESUME, CRASH_IN_SAVE="60", CKPT_OVERWRITE="1")
+    assert (trial.loaded, trial.torn) == ([], ["checkpoints/last.pt"])
+    assert re.search(r"from scratch.*last\.pt \(torn", trial.result.err)
 
 
 def test_a_crash_that_repeats_is_given_up(box):
