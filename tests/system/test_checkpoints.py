@@ -3,6 +3,7 @@
 import json
 import os
 import struct
+import zipfile
 
 import pytest
 
@@ -201,6 +202,21 @@ def test_megatron_follows_its_tracker(box):
     save(box, "ck/latest_checkpointed_iteration.txt", content=b"2\n")
     assert list(states(box, "ck").items()) == [
         ("ck/iter_0000003", "torn"), ("ck", "unverified"), ("ck/iter_0000001", "unverified")]
+
+
+def test_an_orbax_step_is_one_checkpoint(box):
+    names = ["_CHECKPOINT_METADATA", "default/_METADATA", "default/manifest.ocdbt", "default/d/2bbbf020",
+             "default/ocdbt.process_0/manifest.ocdbt", "default/ocdbt.process_0/d/1f6b9213"]
+    save(box, *(f"ck/{step}/{name}" for step in (2, 1) for name in names), content=b"{}")
+    assert [(one["path"], one["format"], one["state"], one["usable"]) for one in box.query("checkpoints", "ck")] == [
+        ("ck/2", "orbax", "unverified", True), ("ck/1", "orbax", "unverified", True)]
+
+
+def test_an_interrupted_keras_save_leaves_a_sound_zip_without_weights(box):
+    with zipfile.ZipFile(box.work / "step_1.keras", "w") as archive:
+        archive.writestr("metadata.json", "{}")
+        archive.writestr("config.json", "{}")
+    assert states(box, "step_1.keras") == {"step_1.keras": "torn"}
 
 
 def test_pairs_go_by_the_name_that_resumes(box):
