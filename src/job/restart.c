@@ -73,7 +73,8 @@ static void describe_loss(struct buffer *line, const struct run *run, const stru
 		if (attempt->last_step.known)
 			last = attempt;
 	if (!last || (from && !from->step.known)) {
-		buffer_add_text(line, run->attempts.count > 0 ? ", steps lost unknown" : "");
+		buffer_add_text(line,
+		                from && run->attempts.count > 0 ? ", an unknown number of steps lost" : "");
 		return;
 	}
 	int64_t lost = MAX(last->last_step.value - (from ? from->step.value : 0), 0);
