@@ -46,6 +46,8 @@ include src/cause/files.am
 include src/checkpoint/files.am
 include src/checkpoint/files/files.am
 include src/keep/files.am
+include src/suspect/files.am
+include src/control/files.am
 include src/job/files.am
 include src/cli/files.am
 include man/files.am

@@ -36,6 +36,10 @@ struct capture_target {
 	struct signal_event fatal_signal;    /* where a signal ends it; this may be a handler's re-raise */
 	pid_t fatal_tid; /* the thread that took that signal or called exit; 0 if unknown */
 	bool no_locals;
+	/* The process is only paused, and has no ending. The incident's kind is then `snapshot`. */
+	bool live;
+	/* With `live`: an eventfd to add to once memory is read, so that the process can go on early. */
+	int resume_fd;
 };
 
 /*

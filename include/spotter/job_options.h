@@ -9,7 +9,16 @@ enum leftovers {
 	LEFTOVERS_KEEP,
 };
 
+enum on_hang {
+	ON_HANG_DEFAULT,
+	ON_HANG_RECORD,
+	ON_HANG_KILL,
+};
+
+#define HANG_TIMEOUT_AUTO ((usec_t)-1)
+
 struct job_options {
+	pid_t attach; /* watch this running process instead of starting the command; 0 for none */
 	struct strings command;
 	char *name;                 /* never NULL once the options are complete */
 	char *state_directory;      /* absolute; NULL if none could be worked out */
@@ -29,6 +38,11 @@ struct job_options {
 	enum leftovers leftovers;
 	bool no_relay;
 	bool no_locals;
+	usec_t hang_timeout; /* 0 for none */
+	usec_t start_timeout;
+	enum on_hang on_hang;
+	struct strings no_trace;
+	usec_t hold;
 	bool trace_files;
 };
 

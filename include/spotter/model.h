@@ -87,6 +87,7 @@ struct thread {
 	char *cut_short;        /* why the stack ends early, if it does */
 	struct pairs registers; /* of the failing thread only */
 	struct file_opens opens;
+	struct thread_wait *wait; /* of a live thread; see model/hang.h */
 };
 
 struct threads {
@@ -260,6 +261,7 @@ struct incident {
 	struct data_facts *data;
 	struct software_changes *changes;
 	struct recurrence *recurrence;
+	struct hang_facts *hang;
 	bool files_traced;
 	usec_t attempt_started;
 	bool attempt_running; /* recorded while the attempt went on, so `fatal` may still change */
@@ -354,11 +356,12 @@ int enum_from_name(const char *const *names, const char *name);
 
 struct record_type;
 
-extern const struct record_type frame_record, thread_record, process_record, checkpoint_record,
-	checkpoint_survey_record, file_open_record, fault_facts_record, resource_facts_record,
-	data_facts_record, software_record, software_changes_record, recurrence_record, exception_record,
-	signal_record, data_file_record, module_record, finding_record, progress_record, consequence_record,
-	scheduler_record, other_process_record, incident_record, attempt_record, run_record;
+extern const struct record_type frame_record, thread_record, process_record, thread_wait_record,
+	hang_facts_record, checkpoint_record, checkpoint_survey_record, file_open_record, fault_facts_record,
+	resource_facts_record, data_facts_record, software_record, software_changes_record, recurrence_record,
+	exception_record, signal_record, data_file_record, module_record, finding_record, progress_record,
+	consequence_record, scheduler_record, other_process_record, incident_record, attempt_record,
+	run_record;
 
 /* Frees what the record owns, and zeroes it. */
 void record_clear(const struct record_type *type, void *record);

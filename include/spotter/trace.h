@@ -113,6 +113,21 @@ void process_snapshot(const struct traced_process *process, struct held_process 
 void held_process_clear(struct held_process *held);
 void tracer_release(struct tracer *tracer, struct traced_process *process);
 
+/* Stops all its threads, as gently as a signal that is ignored. `held` follows, and tracer_release() ends it.
+ */
+int tracer_pause(struct tracer *tracer, struct traced_process *process);
+
+/*
+ * Stops tracing one process, at each thread's next stop: during `executed`, before the new program's first
+ * instruction. It still counts among the survivors, but what it forks from then on is not seen.
+ */
+void tracer_detach(struct tracer *tracer, struct traced_process *process);
+/* Whether no thread of this process is traced. */
+bool tracer_has_detached(const struct tracer *tracer, pid_t pid);
+
+/* Takes a running process and its descendants as the job. They do not die with the caller. */
+int tracer_attach(struct tracer *tracer, pid_t pid);
+
 /* During `executed`: makes the new program's descriptors in the bit mask `targets` copies of `source`. */
 int process_redirect(struct traced_process *process, int source, unsigned targets);
 

@@ -2,7 +2,8 @@
 #include "rules.h"
 #include "weigh.h"
 
-static const struct cause_rule *const tables[] = { fault_rules, resource_rules, software_rules, data_rules };
+static const struct cause_rule *const tables[] = { fault_rules, hang_rules, resource_rules, software_rules,
+	                                           data_rules };
 
 bool cause_tells_why(const char *id)
 {

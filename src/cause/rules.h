@@ -13,7 +13,7 @@ struct cause_rule {
 };
 
 /* In the order in which they run. Each ends with an empty row. */
-extern const struct cause_rule fault_rules[], resource_rules[], software_rules[], data_rules[];
+extern const struct cause_rule fault_rules[], hang_rules[], resource_rules[], software_rules[], data_rules[];
 
 /* Returns true, for a rule to return. */
 PRINTF_LIKE(3, 4) bool conclude(struct finding *finding, enum confidence confidence, const char *format, ...);

@@ -16,6 +16,10 @@ int verb_groups(int argc, char **argv);
 int verb_diff(int argc, char **argv);
 int verb_runs(int argc, char **argv);
 int verb_checkpoints(int argc, char **argv);
+int verb_status(int argc, char **argv);
+int verb_dump(int argc, char **argv);
+int verb_attach(int argc, char **argv);
+int verb_detach(int argc, char **argv);
 
 /* Says what is wrong and where the help is. `verb` may be NULL. Returns EXIT_USAGE. */
 PRINTF_LIKE(2, 3) int usage_error(const char *verb, const char *format, ...);

@@ -17,6 +17,10 @@ static const struct verb {
 	{ "diff", verb_diff, "Show what changed between a good run and a bad one" },
 	{ "runs", verb_runs, "List runs, with their attempts and the time lost" },
 	{ "checkpoints", verb_checkpoints, "List checkpoints, and say which are whole" },
+	{ "status", verb_status, "List the live runs on this host" },
+	{ "dump", verb_dump, "Show where every process of a live run is" },
+	{ "attach", verb_attach, "Watch a job that is already running" },
+	{ "detach", verb_detach, "Let go of one process, for gdb or py-spy" },
 };
 
 static int print_help(void)

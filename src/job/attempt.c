@@ -170,6 +170,7 @@ static void restart_or_leave(struct job *job)
 		                          !relay_is_flushed(attempt->relay);
 		tracer_let_go(job->tracer);
 		relay_dismiss(attempt->relay);
+		control_stop(job);
 		enter(job, PHASE_LEAVING);
 	}
 }
@@ -238,6 +239,9 @@ void attempt_advance(struct job *job)
 	do {
 		before = job->attempt.phase;
 		status_advance(job);
+		looks_advance(job);
+		watchdog_advance(job);
+		control_advance(job);
 		captures_advance(job);
 		sampling_advance(job);
 		inventory_advance(job);

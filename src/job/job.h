@@ -9,6 +9,7 @@
 #include <spotter/job.h>
 #include <spotter/policy.h>
 #include <spotter/relay.h>
+#include <spotter/suspect.h>
 #include <spotter/trace.h>
 
 #include "stand_in.h"
@@ -50,7 +51,9 @@ struct casualty {
 	bool examine; /* the slower evidence is worth gathering */
 	bool stored_once;
 	bool notified;
-	int examined; /* a memfd with the incident that came of that, or -1 */
+	bool live;      /* a hang or a snapshot, not a death */
+	bool keep_held; /* past its capture, so that its launcher does not yet see it die */
+	int examined;   /* a memfd with the incident that came of that, or -1 */
 	usec_t printed;
 };
 
@@ -111,6 +114,8 @@ struct attempt_state {
 	size_t crashes_left_out;
 	size_t early_reports;
 	struct casualty *strict_failure;
+	struct casualty *hang_failure; /* set it to end the attempt for this hang */
+	struct casualty *debugged;     /* kept for a debugger by --hold */
 	struct casualty *root;
 	bool blame_is_stale;
 	bool concluded; /* its outcome and root are final */
@@ -161,6 +166,10 @@ struct job {
 	struct inventory *inventory;
 	struct keeping *keeping;
 	struct notifier *notifier;
+	struct looking *looking;
+	struct watchdog *watchdog;
+	struct control *control;
+	struct bystanders *bystanders;
 	VECTOR(struct arrival) arrivals;
 	struct cancel cancel;
 	int terminal;       /* the controlling one, or -1 */
@@ -275,6 +284,40 @@ void notify_advance(struct job *job);
 void notify_child_ended(struct job *job, pid_t pid, int wait_status);
 /* Returns whether the run may end. */
 bool notify_settle(struct job *job);
+
+/* looks.c */
+struct look_request {
+	size_t count;
+	usec_t interval;
+	/* Called once, unless the run ends first. `looks` may be empty, and lasts only for the call. */
+	void (*done)(struct job *job, const struct looks *looks, void *context);
+	void *context;
+};
+
+/* Captures every live process of the job, `count` times. Requests take turns. */
+void looks_request(struct job *job, struct look_request request);
+/*
+ * Makes a casualty of the looks, with an id, to be examined and stored. It takes `hang`, and is a snapshot if
+ * that is NULL. The caller may then set to_print, or move death.died back to when the hang began.
+ */
+struct casualty *looks_record(struct job *job, const struct looks *looks, struct hang_facts *hang);
+void looks_advance(struct job *job);
+void looks_note_held(struct job *job, struct traced_process *process);
+void looks_child_ended(struct job *job, pid_t pid);
+
+/* watchdog.c */
+void watchdog_advance(struct job *job);
+/* A process is still held after its capture. It stays so while casualty->keep_held is set. */
+void watchdog_note_capture(struct job *job, struct casualty *casualty);
+void watchdog_child_ended(struct job *job, pid_t pid);
+
+/* control.c */
+void control_advance(struct job *job);
+void control_child_ended(struct job *job, pid_t pid);
+void control_stop(struct job *job);
+
+/* bystanders.c */
+void bystanders_on_exec(struct job *job, struct traced_process *process);
 
 /* recorder.c */
 void recorder_advance(struct job *job);

@@ -31,6 +31,7 @@ static void on_forked(void *context, struct traced_process *child)
 static void on_executed(void *context, struct traced_process *process)
 {
 	terminal_on_exec(context, process);
+	bystanders_on_exec(context, process);
 }
 
 static bool on_signalled(void *context, struct traced_process *process, siginfo_t *info)
@@ -92,6 +93,9 @@ static void on_child_ended(void *context, pid_t pid, int wait_status)
 	sampling_child_ended(job, pid);
 	inventory_child_ended(job, pid);
 	survey_child_ended(job, pid);
+	looks_child_ended(job, pid);
+	watchdog_child_ended(job, pid);
+	control_child_ended(job, pid);
 	keeping_child_ended(job, pid);
 	notify_child_ended(job, pid, wait_status);
 	recorder_worker_ended(job, pid, wait_status);

@@ -68,6 +68,7 @@ static const struct field incident_fields[] = {
 	FIELD(incident, data, FIELD_POINTER, .record = &data_facts_record),
 	FIELD(incident, changes, FIELD_POINTER, .record = &software_changes_record),
 	FIELD(incident, recurrence, FIELD_POINTER, .record = &recurrence_record),
+	FIELD(incident, hang, FIELD_POINTER, .record = &hang_facts_record),
 	FIELD(incident, files_traced, FIELD_FLAG),
 	FIELD(incident, attempt_started, FIELD_TIME),
 	FIELD(incident, attempt_running, FIELD_FLAG),

@@ -35,6 +35,7 @@ static const struct field thread_fields[] = {
 	FIELD(thread, frames, FIELD_VECTOR, .record = &frame_record),
 	FIELD(thread, cut_short, FIELD_TEXT),
 	FIELD(thread, registers, FIELD_PAIRS, .sparse = true),
+	FIELD(thread, wait, FIELD_POINTER, .record = &thread_wait_record, .sparse = true),
 	FIELD(thread, opens, FIELD_VECTOR, .record = &file_open_record, .sparse = true),
 };
 const struct record_type thread_record = RECORD_TYPE(thread, thread_fields);

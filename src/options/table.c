@@ -81,6 +81,24 @@ static int parse_assignments(const char *text, void *field)
 	return 0;
 }
 
+static int parse_hang_timeout(const char *text, void *field)
+{
+	if (strcasecmp(text, "auto") != 0)
+		return duration_parse(text, field);
+	*(usec_t *)field = HANG_TIMEOUT_AUTO;
+	return 0;
+}
+
+static int parse_on_hang(const char *text, void *field)
+{
+	static const char *const names[] = { "record", "kill" };
+	int index = index_of_choice(text, names, COUNT(names));
+
+	if (index >= 0)
+		*(enum on_hang *)field = index == 0 ? ON_HANG_RECORD : ON_HANG_KILL;
+	return MIN(index, 0);
+}
+
 static int parse_path(const char *text, void *field)
 {
 	if (*text == '\0')
@@ -90,6 +108,9 @@ static int parse_path(const char *text, void *field)
 }
 
 static const struct value_type paths_type = { .parse = parse_path, .expected = "a path", .repeatable = true };
+static const struct value_type hang_timeout_type = { .parse = parse_hang_timeout,
+	                                             .expected = "auto, or a duration such as 30s or 10min" };
+static const struct value_type on_hang_type = { .parse = parse_on_hang, .expected = "record or kill" };
 static const struct value_type text_type = { .parse = parse_text, .expected = "a value" };
 static const struct value_type count_type = { .parse = parse_count, .expected = "a whole number, 0 or more" };
 static const struct value_type duration_type = { .parse = parse_duration,
@@ -128,6 +149,16 @@ static const struct job_option table[] = {
 	  "what outlives the command" },
 	{ "no-relay", NULL, ANYWHERE, FIELD(switch, no_relay), NULL,
 	  "let the job write straight to the terminal" },
+	{ "hang-timeout", "DURATION|auto", ANYWHERE, FIELD(hang_timeout, hang_timeout), NULL,
+	  "a hang is this long with no progress" },
+	{ "start-timeout", "DURATION", ANYWHERE, FIELD(duration, start_timeout), NULL,
+	  "the same, before the first progress" },
+	{ "on-hang", "record|kill", ANYWHERE, FIELD(on_hang, on_hang), NULL,
+	  "whether a hang ends the attempt" },
+	{ "no-trace", "PATTERN", ANYWHERE, FIELD(paths, no_trace), NULL,
+	  "leave matching programs untraced; may repeat" },
+	{ "hold", "DURATION", ANYWHERE, FIELD(duration, hold), NULL,
+	  "keep a crashed process for a debugger" },
 	{ "trace-files", NULL, ANYWHERE, FIELD(switch, trace_files), NULL,
 	  "remember each thread's last opens (slows the job)" },
 	{ "no-locals", NULL, ANYWHERE, FIELD(switch, no_locals), NULL, "record no Python values" },

@@ -1,0 +1,5 @@
+#include "../rules.h"
+
+const struct cause_rule hang_rules[] = {
+	{ 0 },
+};
