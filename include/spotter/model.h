@@ -87,7 +87,7 @@ struct thread {
 	char *cut_short;        /* why the stack ends early, if it does */
 	struct pairs registers; /* of the failing thread only */
 	struct file_opens opens;
-	struct thread_wait *wait; /* of a live thread; see model/hang.h */
+	struct thread_wait *wait; /* of a live thread; see model/wait.h */
 };
 
 struct threads {
