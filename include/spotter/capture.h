@@ -1,5 +1,5 @@
 /*
- * Fills an incident from a process whose threads the tracer holds at their exit stops.
+ * Fills an incident from a process whose threads the tracer holds at their exit stops, or has paused.
  *
  * Nothing here calls ptrace: it works from saved registers and inherited descriptors, in a child with a
  * deadline and a cap on memory. A section that fails, crashes or hangs costs that section, and a gap

@@ -42,6 +42,8 @@ void native_free(struct native **native);
 /* Every program and library that is loaded, with its build id. */
 void native_list_modules(const struct native *native, struct modules *ret);
 bool native_mapping_is_module(const struct native *native, const struct mapping *mapping);
+/* The path of the module whose code or data, zero-filled data included, holds an address; or NULL. */
+const char *native_module_path_at(const struct native *native, uint64_t address);
 
 void native_unwind(struct native *native, const struct registers *registers, struct native_stack *ret);
 void native_stack_clear(struct native_stack *stack);

@@ -27,6 +27,8 @@ static inline bool signal_in_mask(uint64_t mask, int signal)
 }
 
 int proc_read_status(pid_t tid, struct proc_status *ret);
+/* Whether it came from fork, and has run no other program since. */
+bool proc_is_fork(pid_t pid);
 /* When its program was started, by the wall clock: for a fork that has not run another, its parent's. */
 int proc_read_program_start(pid_t pid, usec_t *ret);
 int proc_read_command(int proc_dir, struct strings *ret);
@@ -93,6 +95,21 @@ struct descriptors {
 int proc_read_open_files(int proc_dir, struct descriptors *ret);
 void descriptors_clear(struct descriptors *descriptors);
 bool proc_descriptor_is_terminal(int proc_dir, int number);
+
+/* The connected Internet sockets of the process's network namespace */
+
+struct socket_peer {
+	uint64_t inode;
+	char *address; /* 10.0.0.2:29500, [::1]:29500 */
+};
+
+struct socket_peers {
+	struct socket_peer *items;
+	size_t count;
+};
+
+void proc_read_socket_peers(int proc_dir, struct socket_peers *ret);
+void socket_peers_clear(struct socket_peers *peers);
 
 /* The memory of a process that is stopped, read through a cache. */
 

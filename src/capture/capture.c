@@ -3,14 +3,9 @@
 
 #include "internal.h"
 
-#define CAPTURE_MEMORY_MAX (1024 * MIB)
-
 /* Memory comes early: the kernel takes it from a victim of the OOM killer about two seconds after the kill.
  */
-static const struct {
-	struct section section;
-	void (*run)(struct capture *capture);
-} sections[] = {
+static const struct capture_section sections[] = {
 	{ { "the process's program, folder and limits", 3 * SECOND }, capture_process },
 	{ { "the command and environment", 3 * SECOND }, capture_command },
 	{ { "the memory map", 3 * SECOND }, capture_mappings },
@@ -38,7 +33,7 @@ static void run_section(size_t index, void *capture)
 }
 
 /* Reads nothing more from the process, so it cannot be held up. */
-static int finish(void *state, const struct strings *losses)
+int capture_finish(void *state, const struct strings *losses)
 {
 	struct capture *capture = state;
 	struct incident *incident = &capture->incident;
@@ -46,7 +41,10 @@ static int finish(void *state, const struct strings *losses)
 	incident->schema_version = INCIDENT_SCHEMA_VERSION;
 	incident->process.pid = capture->target->pid;
 	capture_settle_blame(capture);
-	capture_describe_ending(capture);
+	if (capture->target->live)
+		incident->kind = INCIDENT_SNAPSHOT;
+	else
+		capture_describe_ending(capture);
 	capture_list_threads(capture);
 	strings_add_all(&incident->gaps, losses);
 
@@ -62,10 +60,10 @@ int capture_to_fd(const struct capture_target *target, int result_fd)
 		.time = CAPTURE_TIME_MAX - SECOND,
 		.memory = CAPTURE_MEMORY_MAX,
 		.run = run_section,
-		.finish = finish,
+		.finish = capture_finish,
 	};
 	/* Only the workers fill this in, and their memory goes with them. */
 	struct capture capture = { .target = target, .result_fd = result_fd };
 
-	return sections_run(&plan, &capture);
+	return target->live ? capture_live_to_fd(target, result_fd) : sections_run(&plan, &capture);
 }

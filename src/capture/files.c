@@ -148,11 +148,23 @@ static struct maybe size_of_mapped_file(const struct capture *capture, const str
 	return size;
 }
 
+/* A live process has gone on by now, and may have reused the number. */
+static struct maybe size_of_open_file(const struct capture_target *target, const struct data_file *file)
+{
+	AUTO(free_string) char *link = text_format("fd/%" PRId64, file->descriptor.value);
+	AUTO(free_string) char *then = text_format("%s%s", file->path, file->deleted ? " (deleted)" : "");
+	AUTO(free_string) char *now = NULL;
+	struct maybe size = size_of_descriptor(target->proc_dir, file->descriptor.value, NULL);
+
+	if (target->live && (read_link_at(target->proc_dir, link, &now) < 0 || !text_equal(now, then)))
+		return (struct maybe){ 0 };
+	return size;
+}
+
 /* A section of its own, because a size may have to come from a file server. */
 void capture_file_sizes(struct capture *capture)
 {
 	FOREACH(file, &capture->incident.files)
-		file->size = file->descriptor.known ? size_of_descriptor(capture->target->proc_dir,
-		                                                         file->descriptor.value, NULL)
+		file->size = file->descriptor.known ? size_of_open_file(capture->target, file)
 		                                    : size_of_mapped_file(capture, file);
 }

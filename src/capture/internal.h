@@ -1,8 +1,20 @@
 #pragma once
 
 #include <spotter/capture.h>
+#include <spotter/model/wait.h>
 #include <spotter/native.h>
 #include <spotter/python.h>
+#include <spotter/sections.h>
+
+#define CAPTURE_MEMORY_MAX (1024 * MIB)
+
+/* A wait, and what its summary is made from. */
+struct capture_wait {
+	bool known;
+	struct thread_wait wait;
+	const char *purpose;
+	enum wait_kind descriptor_kind;
+};
 
 /* What the sections share. Any section may have been left out, so none may count on another's results. */
 struct capture {
@@ -23,7 +35,26 @@ struct capture {
 	bool blame_settled;
 	const struct capture_fault *fault;       /* the one to blame, if any */
 	VECTOR(struct held_path) possible_paths; /* not yet looked for on disk */
+	VECTOR(struct capture_wait) waits;       /* one for each thread of a live target, or empty */
 };
+
+struct capture_section {
+	struct section section;
+	void (*run)(struct capture *capture);
+};
+
+/* capture.c. `state` is a struct capture. */
+int capture_finish(void *state, const struct strings *losses);
+
+/* live.c */
+int capture_live_to_fd(const struct capture_target *target, int result_fd);
+
+/* waits.c */
+bool capture_shares_pid_namespace(const struct capture *capture);
+void capture_waits(struct capture *capture);
+void capture_wait_fifos(struct capture *capture);
+void capture_wait_peers(struct capture *capture);
+struct thread_wait *capture_describe_wait(const struct capture *capture, size_t thread_index); /* or NULL */
 
 /* process.c */
 void capture_process(struct capture *capture);

@@ -59,7 +59,8 @@ static void describe_interpreter(struct capture *capture)
 	*state = python->state;
 	state->version = text_copy(python->state.version);
 	/* The mark outlasts finalisation, which every orderly exit has been through. */
-	if (!python->running && !capture->fault && WIFEXITED(capture->target->wait_status))
+	if (!python->running && !capture->fault && !capture->target->live &&
+	    WIFEXITED(capture->target->wait_status))
 		state->finalizing = false;
 	FOREACH(thread, &capture->target->threads)
 		if (python_stack_of(capture, thread)->holds_gil)

@@ -90,6 +90,7 @@ static struct thread *add_thread(struct capture *capture, const struct capture_t
 	struct thread *thread = PUSH(&capture->incident.threads);
 
 	thread->tid = held->tid;
+	thread->wait = capture_describe_wait(capture, index);
 	FOREACH(open, &held->opens)
 		record_copy(&file_open_record, PUSH(&thread->opens), open);
 	if (index < capture->thread_names.count && capture->thread_names.items[index][0])
@@ -135,6 +136,8 @@ static void note_missing_frames(struct incident *incident, const struct thread *
 
 static const struct capture_thread *failed_thread(struct capture *capture)
 {
+	if (capture->target->live)
+		return NULL;
 	capture_settle_blame(capture);
 	return capture_find_thread(capture,
 	                           capture->fault ? capture->fault->tid : capture->target->fatal_tid);

@@ -150,6 +150,12 @@ struct native_module *module_at(const struct native *native, uint64_t address)
 	               compare_with_address);
 }
 
+const char *native_module_path_at(const struct native *native, uint64_t address)
+{
+	const struct native_module *module = module_at(native, address);
+	return module ? module->mapping->path : NULL;
+}
+
 bool native_mapping_is_module(const struct native *native, const struct mapping *mapping)
 {
 	FOREACH(module, &native->modules)

@@ -82,6 +82,15 @@ static uint64_t stat_number(const char *stat, enum stat_field field)
 	return at ? strtoull(at, NULL, 10) : 0;
 }
 
+bool proc_is_fork(pid_t pid)
+{
+	AUTO(free_string) char *path = text_format("/proc/%d/stat", pid);
+	AUTO(free_string) char *stat = NULL;
+
+	return read_file_at(AT_FDCWD, path, STAT_BYTES_MAX, &stat, NULL) == 0 &&
+	       (stat_number(stat, STAT_FLAGS) & FORKED_WITHOUT_EXEC);
+}
+
 int proc_read_program_start(pid_t pid, usec_t *ret)
 {
 	uint64_t ticks = 0;

@@ -20,7 +20,7 @@ enum wait_kind {
 /* Every thread of a live process has one, unless nothing could be learned of it. */
 struct thread_wait {
 	enum wait_kind kind;
-	char *call;    /* the system call; NULL with WAIT_NONE */
+	char *call; /* the system call; NULL with WAIT_NONE, or if an uninterruptible thread's is unknown */
 	char *summary; /* plain words that follow "waits": "to open /data/a.bin (a FIFO)"; NULL with WAIT_NONE
 	                */
 	bool blocked;  /* asleep in the call, rather than passing through it */
@@ -34,7 +34,7 @@ struct thread_wait {
 	bool writing;
 	struct maybe inode; /* of a pipe or socket: both ends of a pipe have the same */
 	bool pipe_full;
-	char *peer; /* of a socket: 10.0.0.2:29500, or a Unix socket's path */
+	char *peer; /* of an Internet socket: 10.0.0.2:29500 */
 
 	struct maybe address; /* of a futex */
 	bool shared;          /* the futex may be woken from another process */
