@@ -4,6 +4,7 @@
 #include <spotter/job_options.h>
 #include <spotter/model.h>
 
+#define EXIT_HUNG 124
 #define EXIT_CANNOT_START 125
 #define EXIT_CANNOT_EXECUTE 126
 #define EXIT_NOT_FOUND 127

@@ -40,6 +40,7 @@ struct process_facts {
 	bool has_faults;    /* it may have survived them */
 	int wait_status;    /* once it is dying */
 	pid_t readable_tid; /* a thread at its exit stop, or 0 */
+	pid_t kept_tid;     /* the thread whose fatal signal is withheld for a debugger, or 0 */
 	bool noted;         /* these two are the caller's */
 	void *user;
 };
@@ -79,6 +80,11 @@ struct tracer_events {
 	void (*exiting)(void *context, struct traced_process *process, pid_t tid);
 	/* It ends abnormally, or soon after a fault. Returns whether to hold it. */
 	bool (*dying)(void *context, struct traced_process *process);
+	/*
+	 * Whether a crash is to be kept for a debugger. `dying` and `held` then come before the fatal signal,
+	 * and tracer_release() leaves the process stopped and untraced.
+	 */
+	bool (*wants_debugger)(void *context);
 	/* All its threads are held, or as many as could be. tracer_release() lets it die. */
 	void (*held)(void *context, struct traced_process *process);
 	/* The last that is heard of it. One that was let go has no status. */
@@ -116,6 +122,7 @@ void tracer_release(struct tracer *tracer, struct traced_process *process);
 /* Stops all its threads, as gently as a signal that is ignored. `held` follows, and tracer_release() ends it.
  */
 int tracer_pause(struct tracer *tracer, struct traced_process *process);
+bool process_is_paused(const struct traced_process *process);
 
 /*
  * Stops tracing one process, at each thread's next stop: during `executed`, before the new program's first

@@ -21,6 +21,10 @@ int verb_dump(int argc, char **argv);
 int verb_attach(int argc, char **argv);
 int verb_detach(int argc, char **argv);
 
+struct job_options;
+/* run.c: hands the job to the supervisor, and ends as it ends. */
+_Noreturn void run_supervised(struct job_options *options);
+
 /* Says what is wrong and where the help is. `verb` may be NULL. Returns EXIT_USAGE. */
 PRINTF_LIKE(2, 3) int usage_error(const char *verb, const char *format, ...);
 

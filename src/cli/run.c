@@ -74,6 +74,12 @@ static void warn_of_remote_job(const struct strings *command)
 		    launcher, launcher);
 }
 
+void run_supervised(struct job_options *options)
+{
+	locate_state_directory(options);
+	job_run(options, report_incident);
+}
+
 int verb_run(int argc, char **argv)
 {
 	const struct strings words = { argv + 1, (size_t)argc - 1 };
@@ -88,7 +94,6 @@ int verb_run(int argc, char **argv)
 		usage_error("run", "%s", error);
 		return EXIT_CANNOT_START;
 	}
-	locate_state_directory(&options);
 	warn_of_remote_job(&options.command);
-	job_run(&options, report_incident);
+	run_supervised(&options);
 }

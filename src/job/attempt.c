@@ -111,7 +111,7 @@ void attempt_start(struct job *job)
 	sampling_attempt_started(job);
 	/* What is already there is copied before the job can overwrite it. */
 	keeping_advance(job);
-	attempt->main_pid = spawn(job);
+	attempt->main_pid = job->options->attach ? job->options->attach : spawn(job);
 	relay_close_job_fds(attempt->relay);
 	if (number > job->options->restarts)
 		job_release_descriptors(job);
@@ -133,6 +133,8 @@ static bool clear_leftovers(struct job *job)
 	bool restarting =
 		outcome_allows_restart(job) && current_attempt(job)->number <= job->options->restarts;
 
+	if (job->options->attach)
+		return true;
 	/* Whatever was chosen, no attempt starts beside the last, and the main process is no leftover. */
 	if (choice == LEFTOVERS_KEEP && !restarting && job->attempt.main_ended &&
 	    job->attempt.terminated_at == 0)
@@ -190,9 +192,11 @@ static void leave(struct job *job)
 		job_release_descriptors(job);
 		replace_fd_with_null(STDERR_FILENO);
 		stand_in_continue(&job->stand_in);
-		stand_in_order(&job->stand_in, (struct order){ .kind = ORDER_EXIT,
-		                                               .wait_status = job->attempt.wait_status,
-		                                               .supervisor_lingers = !idle });
+		stand_in_order(
+			&job->stand_in,
+			(struct order){ .kind = ORDER_EXIT,
+		                        .wait_status = job->options->attach ? 0 : job->attempt.wait_status,
+		                        .supervisor_lingers = !idle });
 	}
 	if (idle)
 		_exit(EXIT_SUCCESS);
@@ -251,6 +255,7 @@ void attempt_advance(struct job *job)
 		advance_phase(job);
 		if (job->attempt.blame_is_stale && !job->attempt.concluded)
 			casualties_blame(job, NULL);
+		debugger_advance(job);
 		/* What an attempt that is just ending has to store goes in one save, a moment later. */
 		if (job->attempt.phase == before && job->attempt.phase != PHASE_LEAVING)
 			recorder_advance(job);

@@ -27,12 +27,8 @@ static int capture_in_worker(void *context)
 }
 
 /* The target borrows from `held`. */
-static void fill_target(const struct casualty *casualty, const struct held_process *held,
-                        struct capture_target *target)
+static void fill_target(const struct held_process *held, struct capture_target *target)
 {
-	target->pid = casualty->death.pid;
-	target->wait_status = casualty->death.wait_status;
-	target->fatal_signal = casualty->fatal_signal;
 	target->fatal_tid = held->fatal_tid;
 	FOREACH(thread, &held->threads)
 		*PUSH(&target->threads) = (struct capture_thread){ .tid = thread->tid,
@@ -48,27 +44,44 @@ static void fill_target(const struct casualty *casualty, const struct held_proce
 		};
 }
 
-static int start_worker(const struct job *job, struct casualty *casualty)
+pid_t capture_start_worker(const struct job *job, struct traced_process *process,
+                           const struct capture_target *target, int result)
 {
-	AUTO(close_fd) int proc_dir = proc_open(process_facts(casualty->held)->readable_tid);
+	AUTO(close_fd) int proc_dir = proc_open(process_facts(process)->readable_tid);
 	if (proc_dir < 0)
 		return proc_dir;
 	AUTO(close_fd) int memory = openat(proc_dir, "mem", O_RDONLY | O_CLOEXEC);
-	casualty->capture_result = memfd_create("capture", MFD_CLOEXEC);
-	if (casualty->capture_result < 0)
-		return -errno;
-
-	struct capture_order order = { .target = { .proc_dir = proc_dir, .memory_fd = memory },
-		                       .result = casualty->capture_result };
 	AUTO(held_process_clear) struct held_process held = { 0 };
-	process_snapshot(casualty->held, &held);
-	fill_target(casualty, &held, &order.target);
+	struct capture_order order = { .target = *target, .result = result };
+
+	order.target.pid = process_facts(process)->pid;
+	order.target.proc_dir = proc_dir;
+	order.target.memory_fd = memory;
 	order.target.no_locals = job->options->no_locals;
+	process_snapshot(process, &held);
+	fill_target(&held, &order.target);
+	if (target->live) {
+		order.target.faults.count = 0;
+		order.target.fatal_tid = 0;
+	}
 	pid_t worker =
 		worker_start(HELPER_NAME_PREFIX "capture", (struct worker_limits){ .time = WORKER_TIME_MAX },
 	                     capture_in_worker, &order);
 	free(order.target.threads.items);
 	free(order.target.faults.items);
+	return worker;
+}
+
+static int start_worker(const struct job *job, struct casualty *casualty)
+{
+	struct capture_target target = { .wait_status = casualty->death.wait_status,
+		                         .fatal_signal = casualty->fatal_signal,
+		                         .resume_fd = -1 };
+
+	casualty->capture_result = memfd_create("capture", MFD_CLOEXEC);
+	if (casualty->capture_result < 0)
+		return -errno;
+	pid_t worker = capture_start_worker(job, casualty->held, &target, casualty->capture_result);
 	if (worker < 0)
 		return worker;
 	casualty->capture_worker = worker;
@@ -126,7 +139,8 @@ static void finish(struct job *job, struct casualty *casualty, int error)
 {
 	struct incident captured = { 0 };
 
-	if (casualty->held)
+	/* A rank may have to wait while its peers are looked at. */
+	if (casualty->held && !casualty->death.ranked)
 		tracer_release(job->tracer, TAKE(casualty->held));
 	if (error == 0)
 		error = record_from_fd(&incident_record, casualty->capture_result, &captured);
@@ -141,6 +155,8 @@ static void finish(struct job *job, struct casualty *casualty, int error)
 	casualty->unsaved = casualty->id != NULL;
 	output_snapshot_take(job, &casualty->output);
 	job->attempt.blame_is_stale |= casualty->death.kind == INCIDENT_CRASH;
+	if (casualty->held && casualty != job->attempt.debugged)
+		watchdog_note_capture(job, casualty);
 }
 
 void capture_worker_ended(struct job *job, pid_t pid)
@@ -157,23 +173,27 @@ void captures_advance(struct job *job)
 	FOREACH(item, &job->attempt.casualties) {
 		if ((*item)->capture_worker != 0 && job_due(job, (*item)->capture_started + WORKER_GIVEN_UP))
 			finish(job, *item, -ETIMEDOUT);
+		if ((*item)->held && !(*item)->wants_capture && !(*item)->keep_held)
+			tracer_release(job->tracer, TAKE((*item)->held));
 		workers += (*item)->capture_worker != 0;
 	}
 	FOREACH(item, &job->attempt.casualties) {
-		if (!(*item)->held || (*item)->capture_worker != 0 || workers >= WORKERS_MAX)
+		if (!(*item)->held || !(*item)->wants_capture || (*item)->capture_worker != 0 ||
+		    workers >= WORKERS_MAX)
 			continue;
 		int r = start_worker(job, *item);
-		if (r < 0)
+		if (r < 0) {
 			finish(job, *item, r);
-		else
-			workers++;
+			job->wake = time_monotonic();
+		}
+		workers += r == 0;
 	}
 }
 
 bool captures_pending(const struct job *job)
 {
 	FOREACH(casualty, &job->attempt.casualties)
-		if ((*casualty)->wants_capture)
+		if ((*casualty)->wants_capture || (*casualty)->keep_held)
 			return true;
 	return false;
 }

@@ -1,6 +1,7 @@
 /* Keeps the cheap facts about each process that ends abnormally, and decides which deserve a capture. */
 #include <sys/wait.h>
 
+#include <spotter/model/hang.h>
 #include <spotter/proc.h>
 #include <spotter/service.h>
 
@@ -66,7 +67,8 @@ void casualties_clear(struct job *job)
 
 static bool is_forgettable(const struct casualty *casualty)
 {
-	return !casualty->id && !casualty->wants_capture && !casualty->death.main && !casualty->death.ranked;
+	return !casualty->id && !casualty->wants_capture && !casualty->held && !casualty->death.main &&
+	       !casualty->death.ranked;
 }
 
 /* A job may run for weeks with a child that fails every minute. */
@@ -212,6 +214,26 @@ static struct casualty *casualty_add(struct job *job, struct traced_process *pro
 	return casualty;
 }
 
+/* Snapshots that have been stored and handed over make way, so that dumps do not add up. */
+struct casualty *casualty_add_live(struct job *job)
+{
+	struct casualty *casualty = NEW(struct casualty);
+	size_t kept = 0;
+
+	FOREACH(item, &job->attempt.casualties)
+		if ((*item)->death.kind == INCIDENT_SNAPSHOT && !(*item)->examine && !(*item)->unsaved)
+			casualty_free(job, *item);
+		else
+			job->attempt.casualties.items[kept++] = *item;
+	job->attempt.casualties.count = kept;
+
+	casualty->capture_result = casualty->examined = -1;
+	casualty->live = casualty->examine = casualty->unsaved = true;
+	casualty->id = id_generate();
+	*PUSH(&job->attempt.casualties) = casualty;
+	return casualty;
+}
+
 static bool worth_capture(const struct job *job, const struct casualty *casualty, bool has_faults)
 {
 	const struct death *death = &casualty->death;
@@ -233,6 +255,10 @@ bool casualty_dying(struct job *job, struct traced_process *process)
 	if (!casualty || !worth_capture(job, casualty, process_facts(process)->has_faults))
 		return false;
 	casualty->wants_capture = true;
+	if (process_facts(process)->kept_tid != 0) {
+		job->attempt.debugged = casualty;
+		job->attempt.debugger_offered = true;
+	}
 	relay_flush(job->attempt.relay);
 	return true;
 }
@@ -288,13 +314,23 @@ static bool deserves_record(const struct death *death)
 	       (death->kind == INCIDENT_CRASH && !(death->role == DEATH_CONSEQUENCE && death->only_raised));
 }
 
+/* One that exited 0 was only looked at, in case a handler hid a crash. A hang that was only noted stands
+ * alone. */
+static bool may_be_blamed(const struct job *job, const struct casualty *casualty)
+{
+	if (casualty->live)
+		return job->attempt.concluded &&
+		       (casualty == job->attempt.hang_failure ||
+		        (casualty->incident.hang && casualty->incident.hang->peer_timed_out));
+	return casualty->death.wait_status != 0 || casualty->death.kind == INCIDENT_CRASH;
+}
+
 void casualties_blame(struct job *job, struct casualty *failure)
 {
 	VECTOR(struct death *) deaths = { 0 };
 
-	/* One that exited 0 was only looked at, in case a handler hid a crash. */
 	FOREACH(item, &job->attempt.casualties)
-		if ((*item)->death.wait_status != 0 || (*item)->death.kind == INCIDENT_CRASH) {
+		if (may_be_blamed(job, *item)) {
 			(*item)->former_leader = (*item)->death.leader;
 			*PUSH(&deaths) = &(*item)->death;
 		}

@@ -15,6 +15,8 @@ static char *describe_consequence(const struct casualty *casualty, const struct 
 
 	if (casualty->ended_by_spotter)
 		return text_format("was ended by spotter, %s later", delay);
+	if (death->kind == INCIDENT_HANG)
+		return text_format("was found hanging, %s later", delay);
 	if (death->kind == INCIDENT_EXIT)
 		return text_format("exited %d, %s later", WEXITSTATUS(death->wait_status), delay);
 	if (death->kind == INCIDENT_CRASH && !death->only_raised)
@@ -107,6 +109,8 @@ static void add_gaps(const struct job *job, const struct casualty *casualty, str
 		                 "spotter had not finished reading the process when this was stored");
 	else if (!casualty->output.taken && casualty->death.kind != INCIDENT_EXIT)
 		incident_add_gap(incident, "no stacks: the process was gone before it could be read");
+	if (job->options->attach)
+		incident_add_gap(incident, "no output and no step: spotter attached to the job while it ran");
 	if (output_gap)
 		incident_add_gap(incident, "%s", output_gap);
 	if (job->attempt.output_stalled)

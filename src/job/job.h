@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <spotter/capture.h>
 #include <spotter/job.h>
 #include <spotter/policy.h>
 #include <spotter/relay.h>
@@ -117,6 +118,8 @@ struct attempt_state {
 	struct casualty *hang_failure; /* set it to end the attempt for this hang */
 	struct casualty *debugged;     /* kept for a debugger by --hold */
 	struct casualty *root;
+	bool debugger_offered;
+	usec_t debugger_deadline;
 	bool blame_is_stale;
 	bool concluded; /* its outcome and root are final */
 	bool output_stalled;
@@ -232,6 +235,7 @@ bool terminal_was_lost(const struct job *job);
 /* casualties.c */
 bool casualty_dying(struct job *job, struct traced_process *process);
 void casualty_gone(struct job *job, struct traced_process *process);
+struct casualty *casualty_add_live(struct job *job);
 void casualties_note_fork(struct job *job, pid_t parent);
 void casualties_note_step(struct job *job);
 struct casualty *casualty_of_main(const struct job *job);
@@ -242,6 +246,9 @@ void output_snapshot_clear(struct output_snapshot *snapshot);
 usec_t wall_time_of(usec_t monotonic);
 
 /* captures.c */
+/* Fills in the rest of `target` from the held process. Returns the worker. */
+pid_t capture_start_worker(const struct job *job, struct traced_process *process,
+                           const struct capture_target *target, int result);
 void captures_advance(struct job *job);
 bool captures_pending(const struct job *job);
 void capture_worker_ended(struct job *job, pid_t pid);
@@ -315,6 +322,13 @@ void watchdog_child_ended(struct job *job, pid_t pid);
 void control_advance(struct job *job);
 void control_child_ended(struct job *job, pid_t pid);
 void control_stop(struct job *job);
+
+/* debugger.c */
+bool debugger_wants(const struct job *job);
+void debugger_advance(struct job *job);
+
+/* attach.c. Returns false, having said why, if it is refused. */
+bool attach_to_job(struct job *job);
 
 /* bystanders.c */
 void bystanders_on_exec(struct job *job, struct traced_process *process);

@@ -91,7 +91,7 @@ bool leftovers_advance(struct job *job, bool with_daemons)
 
 	free(survivors.items);
 	/* Without ptrace, a grandchild's death is no event. */
-	if (!done && job->trace_refusal < 0)
+	if (!done)
 		job_due(job, time_monotonic() + LOOK_AGAIN);
 	return done;
 }

@@ -1,23 +1,258 @@
+/* Captures the processes of a live job, a few at a time, so that each is paused only while it is read. */
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+
+#include <spotter/model/hang.h>
+#include <spotter/proc.h>
+#include <spotter/service.h>
+
 #include "job.h"
 
-void looks_request(UNUSED struct job *job, UNUSED struct look_request request)
+#define SUBJECTS_AT_ONCE 2
+#define PROCESSES_MAX 256
+#define SUBJECT_TIME_MAX (CAPTURE_TIME_MAX + 5 * SECOND)
+/* A process that dies while its threads are being stopped is never held. */
+#define PAUSE_POLL (100 * MILLISECOND)
+
+struct subject {
+	struct job *job;
+	pid_t pid; /* 0 for a free place */
+	bool paused;
+	pid_t worker;
+	int result;
+	sd_event_source *resume_request;
+	usec_t deadline;
+};
+
+struct looking {
+	VECTOR(struct look_request) requests; /* the first is being served */
+	struct looks looks;
+	struct pids pids; /* of the look that is being taken */
+	size_t pids_begun;
+	bool taking;
+	usec_t next_look;
+	struct subject subjects[SUBJECTS_AT_ONCE];
+};
+
+void looks_request(struct job *job, struct look_request request)
 {
+	if (!job->looking)
+		job->looking = NEW(struct looking);
+	*PUSH(&job->looking->requests) = request;
+	job->wake = time_monotonic();
 }
 
-struct casualty *looks_record(UNUSED struct job *job, UNUSED const struct looks *looks,
-                              UNUSED struct hang_facts *hang)
+static void let_subject_run(struct subject *subject)
 {
-	return NULL;
+	struct traced_process *process = tracer_find(subject->job->tracer, subject->pid);
+
+	subject->resume_request = sd_event_source_disable_unref(subject->resume_request);
+	if (process && subject->paused && !process_facts(process)->noted)
+		tracer_release(subject->job->tracer, process);
+	subject->paused = false;
 }
 
-void looks_advance(UNUSED struct job *job)
+static int on_resume_request(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events,
+                             void *subject)
 {
+	let_subject_run(subject);
+	return 0;
 }
 
-void looks_note_held(UNUSED struct job *job, UNUSED struct traced_process *process)
+static void add_to_look(struct looking *looking, pid_t pid, struct incident *seen)
 {
+	AUTO(strings_clear) struct strings environment = { 0 };
+	AUTO(close_fd) int proc_dir = proc_open(pid);
+
+	/* A process that has ended meanwhile is no part of the picture. */
+	if (proc_dir >= 0 && seen->process.command.count == 0)
+		proc_read_command(proc_dir, &seen->process.command);
+	if (seen->process.command.count == 0) {
+		incident_clear(seen);
+		return;
+	}
+	if (proc_dir >= 0)
+		proc_read_environment(proc_dir, &environment);
+	seen->process.pid = pid;
+	seen->process.rank = rank_from_environment(&environment);
+	seen->kind = INCIDENT_SNAPSHOT;
+	*PUSH(&looking->looks.items[looking->looks.count - 1]) = *seen;
 }
 
-void looks_child_ended(UNUSED struct job *job, UNUSED pid_t pid)
+static void finish_subject(struct subject *subject, int error)
 {
+	struct incident seen = { 0 };
+
+	let_subject_run(subject);
+	if (error == 0)
+		error = record_from_fd(&incident_record, subject->result, &seen);
+	if (error < 0)
+		incident_add_gap(&seen, "Process %d could not be read: %s.", subject->pid,
+		                 error == -EPERM ? "it is not traced" : strerror(-error));
+	add_to_look(subject->job->looking, subject->pid, &seen);
+	close_fd(&subject->result);
+	subject->pid = subject->worker = 0;
+}
+
+static void begin_subject(struct job *job, struct subject *subject, pid_t pid)
+{
+	struct traced_process *process = tracer_find(job->tracer, pid);
+
+	*subject = (struct subject){
+		.job = job, .pid = pid, .result = -1, .deadline = time_monotonic() + SUBJECT_TIME_MAX
+	};
+	/* It is already dying, and has a record of its own. */
+	if (process && process_facts(process)->noted) {
+		subject->pid = 0;
+		return;
+	}
+	int r = process ? tracer_pause(job->tracer, process) : -EPERM;
+	subject->paused = r == 0;
+	if (r < 0)
+		finish_subject(subject, r);
+}
+
+static int start_capture(struct subject *subject, struct traced_process *process)
+{
+	AUTO(close_fd) int resume = eventfd(0, EFD_CLOEXEC);
+	struct capture_target target = { .live = true, .resume_fd = resume };
+
+	subject->result = memfd_create("capture", MFD_CLOEXEC);
+	if (resume < 0 || subject->result < 0)
+		return -errno;
+	pid_t worker = capture_start_worker(subject->job, process, &target, subject->result);
+	if (worker < 0)
+		return worker;
+	subject->worker = worker;
+	if (sd_event_add_io(subject->job->loop, &subject->resume_request, resume, EPOLLIN, on_resume_request,
+	                    subject) >= 0 &&
+	    sd_event_source_set_io_fd_own(subject->resume_request, true) >= 0)
+		take_fd(&resume);
+	return 0;
+}
+
+void looks_note_held(struct job *job, struct traced_process *process)
+{
+	for (size_t i = 0; job->looking && i < SUBJECTS_AT_ONCE; i++) {
+		struct subject *subject = &job->looking->subjects[i];
+		if (subject->pid != process_facts(process)->pid || subject->worker != 0)
+			continue;
+		int r = start_capture(subject, process);
+		if (r < 0)
+			finish_subject(subject, r);
+		return;
+	}
+	tracer_release(job->tracer, process);
+}
+
+void looks_child_ended(struct job *job, pid_t pid)
+{
+	for (size_t i = 0; job->looking && i < SUBJECTS_AT_ONCE; i++)
+		if (job->looking->subjects[i].worker == pid)
+			finish_subject(&job->looking->subjects[i], 0);
+}
+
+static void check_subject(struct job *job, struct subject *subject)
+{
+	struct traced_process *process = tracer_find(job->tracer, subject->pid);
+
+	if (job_due(job, subject->deadline))
+		finish_subject(subject, -ETIMEDOUT);
+	else if (subject->worker == 0 && (!process || !process_is_paused(process)))
+		finish_subject(subject, -ESRCH);
+	else if (subject->worker == 0)
+		job_due(job, time_monotonic() + PAUSE_POLL);
+}
+
+/* Returns whether the look is whole. */
+static bool take_look(struct job *job, struct looking *looking)
+{
+	bool busy = false;
+
+	FOREACH_ARRAY(subject, looking->subjects) {
+		if (subject->pid != 0)
+			check_subject(job, subject);
+		while (subject->pid == 0 && looking->pids_begun < MIN(looking->pids.count, PROCESSES_MAX))
+			begin_subject(job, subject, looking->pids.items[looking->pids_begun++]);
+		if (subject->pid != 0)
+			job_due(job, time_monotonic() + PAUSE_POLL);
+		busy |= subject->pid != 0;
+	}
+	return !busy;
+}
+
+static int compare_pids(const void *a, const void *b)
+{
+	return *(const pid_t *)a - *(const pid_t *)b;
+}
+
+static void begin_look(struct job *job, struct looking *looking)
+{
+	free(looking->pids.items);
+	looking->pids = tracer_survivors(job->tracer, false);
+	if (looking->pids.items)
+		qsort(looking->pids.items, looking->pids.count, sizeof(pid_t), compare_pids);
+	looking->pids_begun = 0;
+	looking->taking = true;
+	PUSH(&looking->looks);
+}
+
+static void answer(struct job *job, struct looking *looking)
+{
+	struct look_request request = looking->requests.items[0];
+	struct looks looks = looking->looks;
+
+	looking->looks = (struct looks){ 0 };
+	looking->next_look = 0;
+	memmove(looking->requests.items, looking->requests.items + 1,
+	        --looking->requests.count * sizeof(request));
+	request.done(job, &looks, request.context);
+	FOREACH(look, &looks) {
+		FOREACH(seen, look)
+			incident_clear(seen);
+		free(look->items);
+	}
+	free(looks.items);
+}
+
+void looks_advance(struct job *job)
+{
+	struct looking *looking = job->looking;
+
+	while (looking && looking->requests.count > 0 && job->attempt.phase != PHASE_LEAVING) {
+		if (!looking->taking && !job_due(job, looking->next_look))
+			return;
+		if (!looking->taking)
+			begin_look(job, looking);
+		if (!take_look(job, looking))
+			return;
+		looking->taking = false;
+		looking->next_look = time_monotonic() + looking->requests.items[0].interval;
+		if (looking->looks.count >= looking->requests.items[0].count)
+			answer(job, looking);
+	}
+}
+
+struct casualty *looks_record(struct job *job, const struct looks *looks, struct hang_facts *hang)
+{
+	struct casualty *casualty = casualty_add_live(job);
+	struct incident *incident = &casualty->incident;
+
+	incident->kind = hang ? INCIDENT_HANG : INCIDENT_SNAPSHOT;
+	incident->hang = hang;
+	suspect_describe(looks, job->attempt.main_pid, incident);
+	incident->time = time_wall();
+	if (looks->count > 0 && looks->items[looks->count - 1].count >= PROCESSES_MAX)
+		incident_add_gap(incident, "Only %d processes were looked at.", PROCESSES_MAX);
+
+	casualty->death = (struct death){
+		.pid = (pid_t)incident->process.pid,
+		.started = job->attempt.started,
+		.died = time_monotonic(),
+		.kind = incident->kind,
+		.ranked = incident->process.rank.known,
+		.role = hang ? DEATH_ROOT : DEATH_UNRELATED,
+	};
+	output_snapshot_take(job, &casualty->output);
+	return casualty;
 }

@@ -49,6 +49,17 @@ bool outcome_decide(struct job *job)
 		attempt->outcome = OUTCOME_INTERRUPTED;
 		return true;
 	}
+	if (job->options->attach && job->cancel.time != 0 && !attempt->debugged) {
+		attempt->outcome = OUTCOME_CANCELLED;
+		return true;
+	}
+	if (attempt->debugged)
+		return false;
+	if (attempt->hang_failure && !attempt->main_ended) {
+		attempt->outcome = is_cancelled(job) ? OUTCOME_CANCELLED : OUTCOME_FAILED;
+		return true;
+	}
+	attempt->hang_failure = NULL;
 	if (attempt->main_ended ? captures_pending(job)
 	                        : !crash || !job_due(job, crash->death.died + STRICT_DELAY))
 		return false;
@@ -93,6 +104,8 @@ static struct casualty *find_failure(struct job *job)
 		return unwanted_cancel(job);
 	if (job->attempt.outcome != OUTCOME_FAILED)
 		return NULL;
+	if (job->attempt.hang_failure)
+		return job->attempt.hang_failure;
 	return job->attempt.strict_failure ? job->attempt.strict_failure : casualty_of_main(job);
 }
 
@@ -151,6 +164,8 @@ void outcome_conclude(struct job *job)
 		attempt->wait_status = attempt->strict_failure->death.signal != 0
 		                               ? W_EXITCODE(0, attempt->strict_failure->death.signal)
 		                               : attempt->strict_failure->death.wait_status;
+	if (attempt->hang_failure && attempt->outcome == OUTCOME_FAILED)
+		attempt->wait_status = W_EXITCODE(EXIT_HUNG, 0);
 	if (attempt->outcome != OUTCOME_INTERRUPTED)
 		recorder_choose_reports(job);
 

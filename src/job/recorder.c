@@ -164,8 +164,8 @@ static void choose_early_reports(struct job *job)
 {
 	FOREACH(item, &job->attempt.casualties) {
 		struct casualty *casualty = *item;
-		if (casualty->death.role != DEATH_ROOT || casualty->examine || casualty->wants_capture ||
-		    job->attempt.early_reports >= EARLY_REPORTS_MAX ||
+		if (casualty->death.role != DEATH_ROOT || casualty->live || casualty->examine ||
+		    casualty->wants_capture || job->attempt.early_reports >= EARLY_REPORTS_MAX ||
 		    !job_due(job, casualty->death.died + EARLY_REPORT_DELAY))
 			continue;
 		job->attempt.early_reports++;
@@ -188,8 +188,8 @@ void recorder_choose_reports(struct job *job)
 			casualty->to_print =
 				casualty->death.kind != INCIDENT_EXIT || !job->attempt.broken_pipe;
 		else
-			job_say(job, "%s failed because of the crash above, incident %s", job->run.name,
-			        casualty->id);
+			job_say(job, "%s failed because of the %s above, incident %s", job->run.name,
+			        incident_kind_names[casualty->death.kind], casualty->id);
 		casualty->examine |= casualty->to_print || casualty == job->attempt.root;
 	}
 	if (survived > LATE_REPORTS_MAX)

@@ -100,7 +100,7 @@ static bool may_have_taken_silently(const struct job *job, int signal)
 	AUTO(free_string) char *path = text_format("/proc/%d/syscall", job->attempt.main_pid);
 	struct proc_status status;
 
-	if (job->trace_refusal < 0)
+	if (tracer_has_detached(job->tracer, job->attempt.main_pid))
 		return true;
 	/* The mask is lifted during the call, so both are read, and the mask again in case it just returned.
 	 */
@@ -120,6 +120,12 @@ void signals_at_spotter(struct job *job, const siginfo_t *info, bool at_stand_in
 	/* Such as SIGPIPE, for a write of its own. */
 	if (sender_of(info) == getpid())
 		return;
+	/* A job that spotter did not start gets none of spotter's signals. */
+	if (job->options->attach) {
+		if (signal_cancels(info->si_signo) && !sigismember(&job->inherited.ignored, info->si_signo))
+			note_cancel(job, &(struct signal_event){ .number = info->si_signo });
+		return;
+	}
 	if (info->si_signo == SIGWINCH || info->si_signo == SIGCONT)
 		relay_copy_window_size(job->attempt.relay);
 	/* With no stop to wait in, the job may have asked for the size before it was copied. */

@@ -52,7 +52,7 @@ static void copy_stop_to_job(struct job *job)
 {
 	struct proc_status status;
 
-	if (*job->stand_in.suspension == 0 && job->stand_in.socket >= 0 &&
+	if (!job->options->attach && *job->stand_in.suspension == 0 && job->stand_in.socket >= 0 &&
 	    proc_read_status(job->stand_in.pid, &status) == 0 && status.state == 'T')
 		kill(job->attempt.main_pid, SIGSTOP);
 }

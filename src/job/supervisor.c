@@ -36,6 +36,8 @@ static void on_executed(void *context, struct traced_process *process)
 
 static bool on_signalled(void *context, struct traced_process *process, siginfo_t *info)
 {
+	if (((struct job *)context)->options->attach)
+		return true;
 	if (!terminal_on_signal(context, process, info))
 		return false;
 	return !process_facts(process)->main || signals_at_main(context, process, info);
@@ -45,6 +47,8 @@ static void on_suspended(void *context, int signal)
 {
 	struct job *job = context;
 
+	if (job->options->attach || (signal != 0 && job->attempt.debugged))
+		return;
 	job->attempt.suspension = signal;
 	job->attempt.suspended_at = time_monotonic();
 	if (signal == 0)
@@ -63,11 +67,19 @@ static bool on_dying(void *context, struct traced_process *process)
 	return casualty_dying(context, process);
 }
 
-static void on_held(UNUSED void *context, struct traced_process *process)
+static bool on_wants_debugger(void *context)
+{
+	return debugger_wants(context);
+}
+
+static void on_held(void *context, struct traced_process *process)
 {
 	struct casualty *casualty = process_facts(process)->user;
-	if (casualty)
+
+	if (casualty && casualty->wants_capture)
 		casualty->held = process;
+	else
+		looks_note_held(context, process);
 }
 
 static void on_gone(void *context, struct traced_process *process, bool ended)
@@ -77,7 +89,7 @@ static void on_gone(void *context, struct traced_process *process, bool ended)
 
 	if (ended)
 		casualty_gone(job, process);
-	if (ended && facts->main && facts->pid == job->attempt.main_pid) {
+	if (facts->main && facts->pid == job->attempt.main_pid) {
 		job->attempt.main_ended = true;
 		job->attempt.main_ended_at = time_monotonic();
 		job->attempt.wait_status = facts->wait_status;
@@ -108,6 +120,7 @@ static const struct tracer_events tracer_events = {
 	.suspended = on_suspended,
 	.exiting = on_exiting,
 	.dying = on_dying,
+	.wants_debugger = on_wants_debugger,
 	.held = on_held,
 	.gone = on_gone,
 	.child_ended = on_child_ended,
@@ -241,6 +254,8 @@ void supervisor_run(const struct job_options *options, job_reporter report,
 		end_unstarted(job, W_EXITCODE(0, cancel));
 	if (!restart_plan_first(job))
 		end_unstarted(job, W_EXITCODE(EXIT_CANNOT_START, 0));
+	if (options->attach && !attach_to_job(job))
+		end_unstarted(job, W_EXITCODE(EXIT_FAILURE, 0));
 	attempt_start(job);
 
 	for (;;) {

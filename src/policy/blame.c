@@ -32,8 +32,8 @@ static int shell_status(const struct death *death)
 static const struct death *parent_death(const struct deaths *deaths, const struct death *child)
 {
 	FOREACH(death, deaths)
-		if ((*death)->pid == child->parent && (*death)->started <= child->started &&
-		    (*death)->died >= child->died)
+		if ((*death)->pid == child->parent && (*death)->kind != INCIDENT_HANG &&
+		    (*death)->started <= child->started && (*death)->died >= child->died)
 			return *death;
 	return NULL;
 }
@@ -46,7 +46,7 @@ static bool alike(const struct death *a, const struct death *b)
 
 static bool is_violent(const struct death *death)
 {
-	return death->kind == INCIDENT_CRASH ||
+	return death->kind == INCIDENT_CRASH || death->kind == INCIDENT_HANG ||
 	       (death->kind == INCIDENT_KILLED && !death->ended_on_purpose && death->signal != SIGPIPE);
 }
 
@@ -181,7 +181,8 @@ struct death *blame(struct death *const *all, size_t count, struct death *failur
 			follow(death, DEATH_UNRELATED, NULL);
 	}
 	FOREACH(item, &deaths)
-		if ((*item)->role == DEATH_UNRELATED && (*item)->kind == INCIDENT_CRASH)
+		if ((*item)->role == DEATH_UNRELATED &&
+		    ((*item)->kind == INCIDENT_CRASH || (*item)->kind == INCIDENT_HANG))
 			place_crash(&deaths, *item);
 	return root;
 }

@@ -2,6 +2,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include <spotter/proc.h>
+
 #include "tracer.h"
 
 /* Since the last thread arrived. One in uninterruptible sleep never does. */
@@ -47,6 +49,26 @@ static void begin_dying(struct tracer *tracer, struct traced_thread *thread, int
 	}
 }
 
+/* A debugger can only take over here, at the stop of a signal that nothing will handle. */
+void hold_for_debugger(struct tracer *tracer, struct traced_thread *thread, const struct signal_event *signal)
+{
+	struct traced_process *process = thread->process;
+	struct proc_status status;
+
+	if (process->hold != HOLD_NONE || process->pause != HOLD_NONE || process->detaching ||
+	    tracer->letting_go || (signal->code <= 0 && !signal->sent_by_itself) ||
+	    !tracer->events->wants_debugger(tracer->context) || proc_read_status(thread->tid, &status) < 0 ||
+	    signal_in_mask(status.caught | status.ignored, signal->number))
+		return;
+
+	process->facts.wait_status = W_EXITCODE(0, signal->number);
+	process->facts.readable_tid = process->facts.kept_tid = process->fatal_tid = thread->tid;
+	process->facts.has_faults = true;
+	process->hold = HOLD_OVER;
+	if (tracer->events->dying(tracer->context, process))
+		pause_begin(tracer, process);
+}
+
 static void let_exit(struct traced_thread *thread)
 {
 	thread_set_state(thread, THREAD_EXITING);
@@ -61,11 +83,16 @@ void exit_stop(struct tracer *tracer, struct traced_thread *thread)
 	struct traced_process *process = thread->process;
 	unsigned long status = 0;
 
+	int r = (int)trace_request(PTRACE_GETEVENTMSG, thread->tid, 0, (uintptr_t)&status);
+	/* The whole process is ending, not just this thread. */
+	if (thread->parked || status != 0) {
+		thread->parked = false;
+		pause_end(tracer, process, true);
+	}
 	repair_drop(thread);
 	if (process->running == 1 && !tracer->letting_go)
 		tracer->events->exiting(tracer->context, process, thread->tid);
-	if (trace_request(PTRACE_GETEVENTMSG, thread->tid, 0, (uintptr_t)&status) == 0 &&
-	    (status != 0 || process->last_fault != 0)) {
+	if (r == 0 && (status != 0 || process->last_fault != 0)) {
 		long call = exit_call(thread->tid);
 		if (process->hold == HOLD_NONE && process_ends_abnormally(thread, (int)status, call))
 			begin_dying(tracer, thread, (int)status);
@@ -75,6 +102,7 @@ void exit_stop(struct tracer *tracer, struct traced_thread *thread)
 
 	if (process->hold != HOLD_GATHERING && process->hold != HOLD_HELD) {
 		let_exit(thread);
+		pause_check(tracer, process);
 		return;
 	}
 	thread_set_state(thread, THREAD_HELD);
@@ -129,10 +157,11 @@ usec_t hold_run_timers(struct tracer *tracer, usec_t now)
 	return deadline;
 }
 
-void tracer_release(UNUSED struct tracer *tracer, struct traced_process *process)
+void tracer_release(struct tracer *tracer, struct traced_process *process)
 {
 	struct traced_thread *thread = NULL;
 
+	pause_end(tracer, process, false);
 	if (process->hold != HOLD_GATHERING && process->hold != HOLD_HELD)
 		return;
 	process->hold = HOLD_OVER;
@@ -166,8 +195,10 @@ void process_snapshot(const struct traced_process *process, struct held_process 
 		struct held_thread *held = PUSH(&ret->threads);
 		held->tid = thread->tid;
 		opens_copy(thread, &held->opens);
-		held->stopped = thread->state == THREAD_HELD &&
+		held->stopped = (thread->state == THREAD_HELD || thread->parked) &&
 		                thread_get_registers(thread->tid, &held->registers) == 0;
+		if (held->stopped && thread->repair)
+			held->registers = thread->repair->interrupted;
 		for (size_t i = 0; thread->faults && i < thread->faults->count; i++)
 			*PUSH(&ret->faults) = thread->faults->faults[i];
 	}

@@ -270,7 +270,7 @@ static void begin_repair(struct tracer *tracer, struct traced_thread *thread, in
 
 	bool waiting = registers_result(&registers) == -EINTR;
 	usec_t timeout = waiting ? call_timeout(thread, call, &registers) : 0;
-	if (waiting && kernel_restarts && (timeout == 0 || tracer->letting_go)) {
+	if (waiting && kernel_restarts && (timeout == 0 || thread_is_leaving(tracer, thread))) {
 		registers_set_result(&registers, -ERESTARTNOHAND);
 		thread_set_registers(thread->tid, &registers);
 		return;

@@ -142,8 +142,10 @@ int signal_stop(struct tracer *tracer, struct traced_thread *thread, int signal)
 			.event = tracer_describe_signal(tracer, thread->process, &info),
 		};
 		remember_signal(thread->process, &delivered);
-		if (signal_is_fault(signal))
+		if (signal_is_fault(signal)) {
 			remember_fault(thread, &delivered);
+			hold_for_debugger(tracer, thread, &delivered.event);
+		}
 	}
 	return signal;
 }

@@ -61,7 +61,7 @@ pid_t tracer_spawn(struct tracer *tracer, const struct spawn_request *request, i
 	process_add(tracer, NULL, pid)->process->facts.main = true;
 	tracer->main_pid = pid;
 	tracer->trace_files = request->trace_files;
-	tracer->main_suspended = false;
+	tracer->main_suspended = tracer->main_detached = false;
 	write_all(ours, "", 1);
 	close_fd(&tracer->spawn_report);
 	tracer->spawn_report = take_fd(&ours);
@@ -80,5 +80,5 @@ struct spawn_failure tracer_spawn_failure(struct tracer *tracer)
 bool tracer_spawn_succeeded(struct tracer *tracer)
 {
 	char first = 0;
-	return recv(tracer->spawn_report, &first, 1, MSG_DONTWAIT | MSG_PEEK) == 0;
+	return tracer->attached || recv(tracer->spawn_report, &first, 1, MSG_DONTWAIT | MSG_PEEK) == 0;
 }

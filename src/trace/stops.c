@@ -40,20 +40,6 @@ static enum stop_kind stop_classify(int status)
 	}
 }
 
-static bool detach(struct tracer *tracer, struct traced_thread *thread, int signal)
-{
-	struct traced_process *process = thread->process;
-
-	/* A write that is being finished for the job has changed registers, which must be put back. */
-	if (!tracer->letting_go || repair_is_transfer(thread) ||
-	    trace_request(PTRACE_DETACH, thread->tid, 0, (uintptr_t)signal) < 0)
-		return false;
-	thread_remove(thread);
-	if (LIST_EMPTY(&process->threads))
-		process_remove(tracer, process, false);
-	return true;
-}
-
 /*
  * When its process is killed, a thread leaves the stop that was reported and enters its exit stop, which
  * a request meant for the first would end unseen.
@@ -67,13 +53,18 @@ static bool overtaken_by_exit(const struct traced_thread *thread)
 }
 
 /* SIGKILL can end a stop at any moment, so failures are ignored: the wait loop reports that death. */
-static void resume(struct tracer *tracer, struct traced_thread *thread, int request, int signal)
+void thread_resume(struct tracer *tracer, struct traced_thread *thread, int request, int signal)
 {
-	if (overtaken_by_exit(thread) || detach(tracer, thread, signal))
+	if (overtaken_by_exit(thread))
+		return;
+	if (thread->process->pause != HOLD_NONE) {
+		pause_park(tracer, thread, request, signal);
+		return;
+	}
+	if (thread_is_leaving(tracer, thread) && thread_detach(thread, signal) == 0)
 		return;
 	if (thread->process->facts.daemon)
 		thread_spare(thread);
-	thread->interrupted = false;
 	if (request == PTRACE_CONT &&
 	    (thread->repair || (tracer->trace_files && !thread->process->facts.daemon)))
 		request = PTRACE_SYSCALL;
@@ -172,13 +163,16 @@ static void thread_gone(struct tracer *tracer, struct traced_thread *thread, int
 {
 	struct traced_process *process = thread->process;
 
+	/* Only a kill moves a parked thread. */
+	if (thread->parked || thread->tid == process->facts.pid) {
+		thread->parked = false;
+		pause_end(tracer, process, true);
+	}
 	if (thread->tid != process->facts.pid) {
 		hold_keep_last_fault(thread);
 		thread_remove(thread);
-		if (LIST_EMPTY(&process->threads))
-			process_remove(tracer, process, false);
-		else
-			hold_check(tracer, process);
+		hold_check(tracer, process);
+		pause_check(tracer, process);
 		return;
 	}
 
@@ -211,14 +205,14 @@ static void handle_report(struct tracer *tracer, struct wait_report report)
 		set_suspended(tracer, thread->process, 0);
 		return;
 	case STOP_SIGNAL:
-		if (tracer->untraced)
+		if (tracer->untraced || thread->state == THREAD_EXITING)
 			set_suspended(tracer, thread->process, signal);
 		else
-			resume(tracer, thread, PTRACE_CONT, signal_stop(tracer, thread, signal));
+			thread_resume(tracer, thread, PTRACE_CONT, signal_stop(tracer, thread, signal));
 		return;
 	case STOP_JOB_CONTROL:
 		set_suspended(tracer, thread->process, signal);
-		resume(tracer, thread, PTRACE_LISTEN, 0);
+		thread_resume(tracer, thread, PTRACE_LISTEN, 0);
 		return;
 	case STOP_EXIT:
 		exit_stop(tracer, thread);
@@ -229,7 +223,7 @@ static void handle_report(struct tracer *tracer, struct wait_report report)
 		break;
 	case STOP_SYSCALL:
 		syscall_stop(tracer, thread);
-		if (tracer->letting_go && !repair_is_transfer(thread) && interrupt_after_entry(thread))
+		if (thread_is_leaving(tracer, thread) && interrupt_after_entry(thread))
 			return;
 		break;
 	case STOP_BIRTH:
@@ -239,7 +233,7 @@ static void handle_report(struct tracer *tracer, struct wait_report report)
 		exec_stop(tracer, thread);
 		break;
 	}
-	resume(tracer, thread, PTRACE_CONT, 0);
+	thread_resume(tracer, thread, PTRACE_CONT, 0);
 }
 
 /*
@@ -248,7 +242,8 @@ static void handle_report(struct tracer *tracer, struct wait_report report)
  */
 void tracer_dispatch(struct tracer *tracer)
 {
-	int flags = __WALL | WNOHANG | (tracer->untraced ? WUNTRACED | WCONTINUED : 0);
+	int flags =
+		__WALL | WNOHANG | (tracer->untraced || tracer->main_detached ? WUNTRACED | WCONTINUED : 0);
 
 	tracer->reports.count = 0;
 	tracer->reports_handled = 0;
@@ -268,6 +263,8 @@ int tracer_coast(struct tracer *tracer)
 	struct traced_process *process = NULL;
 
 	while ((process = LIST_FIRST(&tracer->holds)))
+		tracer_release(tracer, process);
+	while ((process = LIST_FIRST(&tracer->pauses)))
 		tracer_release(tracer, process);
 
 	for (;;) {

@@ -49,11 +49,14 @@ struct traced_thread {
 	pid_t tid;
 	enum thread_state state;
 	bool spared;      /* it no longer dies with the tracer */
-	bool interrupted; /* by the tracer, since its last stop */
+	bool interrupted; /* by the tracer, at any time */
 	struct traced_process *process;
 	struct fault_log *faults;
 	struct repair *repair;
 	struct open_log *opens;
+	bool parked; /* in a stop, for a pause, with the request that will end that stop */
+	int parked_request;
+	int parked_signal;
 	LIST_ENTRY(traced_thread) in_bucket, in_process, in_repairs;
 };
 
@@ -77,8 +80,12 @@ struct traced_process {
 	pid_t fatal_tid;
 	enum hold_state hold;
 	usec_t hold_deadline;
+	enum hold_state pause;
+	usec_t pause_deadline;
+	size_t parked;
+	bool detaching;
 	bool starter_succeeded;
-	LIST_ENTRY(traced_process) in_tracer, in_holds;
+	LIST_ENTRY(traced_process) in_tracer, in_holds, in_pauses;
 };
 
 struct wait_report {
@@ -91,11 +98,14 @@ struct tracer {
 	void *context;
 	usec_t hold_limit;
 	LIST_HEAD(, traced_thread) buckets[THREAD_BUCKETS], repairs;
-	LIST_HEAD(, traced_process) processes, holds;
+	LIST_HEAD(, traced_process) processes, holds, pauses;
 	pid_t main_pid;
 	pid_t session;
 	bool main_suspended;
 	bool untraced;
+	bool attached; /* the main process is not the caller's child */
+	bool main_detached;
+	usec_t detached_poll;
 	bool trace_files;
 	bool letting_go;
 	int spawn_report; /* where a command that could not start says why */
@@ -130,6 +140,8 @@ int signal_stop(struct tracer *tracer, struct traced_thread *thread, int signal)
 /* hold.c */
 void exit_stop(struct tracer *tracer, struct traced_thread *thread);
 void hold_keep_last_fault(struct traced_thread *thread);
+void hold_for_debugger(struct tracer *tracer, struct traced_thread *thread,
+                       const struct signal_event *signal);
 void hold_check(struct tracer *tracer, struct traced_process *process);
 usec_t hold_run_timers(struct tracer *tracer, usec_t now);
 
@@ -140,6 +152,21 @@ void repair_syscall_stop(struct traced_thread *thread);
 bool repair_is_transfer(const struct traced_thread *thread);
 void repair_drop(struct traced_thread *thread);
 usec_t repair_run_timers(struct tracer *tracer, usec_t now);
+
+/* stops.c */
+void thread_resume(struct tracer *tracer, struct traced_thread *thread, int request, int signal);
+
+/* pause.c */
+void pause_begin(struct tracer *tracer, struct traced_process *process);
+void pause_park(struct tracer *tracer, struct traced_thread *thread, int request, int signal);
+void pause_check(struct tracer *tracer, struct traced_process *process);
+void pause_end(struct tracer *tracer, struct traced_process *process, bool dying);
+usec_t pause_run_timers(struct tracer *tracer, usec_t now);
+
+/* detach.c */
+bool thread_is_leaving(const struct tracer *tracer, const struct traced_thread *thread);
+int thread_detach(struct traced_thread *thread, int signal);
+usec_t detached_run_timers(struct tracer *tracer, usec_t now);
 
 /* opens.c */
 void opens_syscall_stop(struct traced_thread *thread);

@@ -118,17 +118,6 @@ struct pids tracer_survivors(struct tracer *tracer, bool with_daemons)
 	return pids;
 }
 
-void tracer_let_go(struct tracer *tracer)
-{
-	struct traced_process *process = NULL;
-
-	tracer->letting_go = true;
-	LIST_FOREACH(process, &tracer->processes, in_tracer) {
-		tracer_release(tracer, process);
-		process_interrupt(process);
-	}
-}
-
 bool tracer_is_idle(const struct tracer *tracer)
 {
 	struct traced_process *process = NULL;
@@ -142,6 +131,8 @@ bool tracer_is_idle(const struct tracer *tracer)
 usec_t tracer_run_timers(struct tracer *tracer, usec_t now)
 {
 	usec_t next = hold_run_timers(tracer, now);
+	next = earliest(next, pause_run_timers(tracer, now));
+	next = earliest(next, detached_run_timers(tracer, now));
 	next = earliest(next, repair_run_timers(tracer, now));
 	return earliest(next, daemons_run_timers(tracer, now));
 }

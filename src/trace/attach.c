@@ -1,0 +1,78 @@
+/* Takes a tree that is already running. Seizing does not stop or interrupt it. */
+#include <spotter/proc.h>
+
+#include "tracer.h"
+
+/* What is seized brings its own new threads and children along, so few passes are ever needed. */
+#define PASSES_MAX 64
+
+static int seize(pid_t tid)
+{
+	struct proc_status status;
+	int r = (int)trace_request(PTRACE_SEIZE, tid, 0, TRACE_OPTIONS);
+
+	/* It was born to a thread that is already seized. */
+	return r == -EPERM && proc_read_status(tid, &status) == 0 && status.tracer == getpid() ? 0 : r;
+}
+
+static pid_t next_number(DIR *folder)
+{
+	for (struct dirent *entry; folder && (entry = readdir(folder));) {
+		int64_t number = 0;
+		if (parse_integer(entry->d_name, &number) == 0)
+			return (pid_t)number;
+	}
+	return 0;
+}
+
+static void seize_threads(struct tracer *tracer, struct traced_process *process)
+{
+	AUTO(free_string) char *path = text_format("/proc/%d/task", process->facts.pid);
+	bool found = true;
+
+	for (int pass = 0; found && pass < PASSES_MAX; pass++) {
+		AUTO(close_directory) DIR *tasks = opendir(path);
+		found = false;
+		for (pid_t tid; (tid = next_number(tasks));)
+			if (!thread_find(tracer, tid) && seize(tid) == 0) {
+				thread_add(tracer, process, tid);
+				found = true;
+			}
+	}
+}
+
+static bool seize_children(struct tracer *tracer)
+{
+	AUTO(close_directory) DIR *all = opendir("/proc");
+	bool found = false;
+
+	for (pid_t pid; (pid = next_number(all));) {
+		struct proc_status status;
+		/* spotter may have been started by the very shell that it is to watch. */
+		if (pid == getppid() || thread_find(tracer, pid) || proc_read_status(pid, &status) < 0)
+			continue;
+		struct traced_process *parent = tracer_find(tracer, status.parent);
+		if (parent && seize(pid) == 0) {
+			seize_threads(tracer, process_add(tracer, parent, pid)->process);
+			found = true;
+		}
+	}
+	return found;
+}
+
+int tracer_attach(struct tracer *tracer, pid_t pid)
+{
+	int r = seize(pid);
+	if (r < 0)
+		return r;
+
+	struct traced_process *process = process_add(tracer, NULL, pid)->process;
+	process->facts.main = true;
+	tracer->main_pid = pid;
+	tracer->session = getsid(pid);
+	tracer->attached = true;
+	seize_threads(tracer, process);
+	for (int pass = 0; pass < PASSES_MAX && seize_children(tracer);)
+		pass++;
+	return 0;
+}
