@@ -19,30 +19,30 @@ enum wait_kind {
 
 /* Every thread of a live process has one, unless nothing could be learned of it. */
 struct thread_wait {
-	enum wait_kind kind;
-	char *call; /* the system call; NULL with WAIT_NONE, or if an uninterruptible thread's is unknown */
+	char *call;    /* the system call; NULL with WAIT_NONE, or where it could not be read */
 	char *summary; /* plain words that follow "waits": "to open /data/a.bin (a FIFO)"; NULL with WAIT_NONE
 	                */
-	bool blocked;  /* asleep in the call, rather than passing through it */
-	bool has_timeout;
-	bool uninterruptible;  /* it could not be paused, and so has no native stack */
-	char *kernel_function; /* where such a thread sleeps */
+	char *kernel_function; /* where a thread that did not stop sleeps */
 
 	char *path; /* absolute, where that can be told */
-	bool fifo;
 	struct maybe descriptor;
-	bool writing;
 	struct maybe inode; /* of a pipe or socket: both ends of a pipe have the same */
-	bool pipe_full;
-	char *peer; /* of an Internet socket: 10.0.0.2:29500 */
+	char *peer;         /* of an Internet socket: 10.0.0.2:29500 */
 
 	struct maybe address; /* of a futex */
-	bool shared;          /* the futex may be woken from another process */
 	char *module;         /* the path of the module whose data holds it */
 	/* Of a pthread mutex: the thread that holds it. After a fork, that may be one of the parent's. */
 	struct maybe owner;
 
 	struct maybe child; /* the one waited for; unknown if any will do */
 
+	enum wait_kind kind;
+	bool blocked; /* asleep in the call, rather than passing through it */
+	bool has_timeout;
+	bool uninterruptible; /* it could not be paused, and so has no native stack */
+	bool fifo;
+	bool writing;
+	bool pipe_full;
+	bool shared; /* the futex may be woken from another process */
 	bool forked; /* its process came from fork, and has run no other program since */
 };
