@@ -30,3 +30,15 @@ const char *frame_library_file(const struct frame *frame);
 /* The innermost Python frame, and the innermost of the user's, or NULL. Inherited ones do not count. */
 const struct frame *frames_first_python(const struct frames *frames);
 const struct frame *frames_first_users(const struct frames *frames);
+
+/* The frame that best tells a reader where a live thread is. NULL for an empty stack. */
+const struct frame *frames_place(const struct frames *frames);
+/* What a live thread is about. */
+bool frames_are_in_collective(const struct frames *frames);
+bool frames_are_launching(const struct frames *frames);    /* torchrun and its like */
+bool frames_are_housekeeping(const struct frames *frames); /* multiprocessing's resource tracker, say */
+bool frames_wait_for_workers(const struct frames *frames); /* for what a child process is to deliver */
+bool frames_wait_for_threads(const struct frames *frames);
+bool frames_wait_for_work(const struct frames *frames); /* as an idle worker does */
+/* Library code that polls or spins while it waits, so that its lines and values change to no purpose. */
+bool frame_is_wait_loop(const struct frame *frame);

@@ -46,13 +46,21 @@ static void sort_findings(struct finding *findings, size_t count)
 		}
 }
 
+/* The other rules explain a death, and would take a live job's warnings for its last words. */
+static bool table_applies(const struct cause_rule *table, const struct incident *incident)
+{
+	return incident->kind != INCIDENT_SNAPSHOT &&
+	       (table == hang_rules) == (incident->kind == INCIDENT_HANG);
+}
+
 void cause_explain(struct incident *incident)
 {
 	while (incident->findings.count > 0)
 		record_clear(&finding_record, &incident->findings.items[--incident->findings.count]);
 
 	FOREACH_ARRAY(table, tables)
-		for (const struct cause_rule *rule = *table; rule->id; rule++) {
+		for (const struct cause_rule *rule = *table; rule->id && table_applies(*table, incident);
+		     rule++) {
 			struct finding finding = { .id = text_copy(rule->id) };
 			if (rule->match(incident, &finding))
 				*PUSH(&incident->findings) = finding;

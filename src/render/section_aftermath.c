@@ -1,4 +1,6 @@
 /* The other processes: those that failed alike, and those whose end followed. */
+#include <spotter/model/hang.h>
+
 #include "sections.h"
 #include "words.h"
 
@@ -11,7 +13,7 @@ void draw_others(struct screen *screen, const struct report *report, size_t room
 
 	FOREACH(other, &incident->others)
 		strings_take(&names, words_process(other->process.pid, other->process.rank));
-	if (names.count == 0)
+	if (names.count == 0 || (incident->hang && incident->hang->groups.count > 0))
 		return;
 
 	AUTO(free_string) char *list = strings_join(&names, ", ");

@@ -72,6 +72,8 @@ static char *describe_briefly(const struct frame *frame)
 
 static char *failure_and_place(const struct incident *incident, bool brief)
 {
+	if (incident_is_live(incident))
+		return brief ? live_summary(incident) : live_opening(incident);
 	if (incident->exception)
 		return describe_exception(incident->exception, !brief);
 
@@ -109,6 +111,9 @@ static const char *fate_of_job(const struct incident *incident)
 
 static char *users_place(const struct incident *incident)
 {
+	if (incident_is_live(incident))
+		return live_suspect(incident);
+
 	const struct frame *own =
 		stack_matters(incident) ? frames_first_users(&incident->threads.items[0].frames) : NULL;
 	AUTO(free_string) char *place = own ? frame_describe(own) : NULL;

@@ -50,7 +50,11 @@ static void draw_pairs(struct screen *screen, const char *label, const struct pa
 
 static bool same_stack(const struct thread *a, const struct thread *b)
 {
-	return frames_equal(&a->frames, &b->frames) && text_equal(a->cut_short, b->cut_short);
+	AUTO(free_string) char *wait_of_a = describe_wait(a, NULL);
+	AUTO(free_string) char *wait_of_b = describe_wait(b, NULL);
+
+	return text_equal(wait_of_a, wait_of_b) && frames_equal(&a->frames, &b->frames) &&
+	       text_equal(a->cut_short, b->cut_short);
 }
 
 /* Threads with one stack share it, and are all named. */
@@ -76,7 +80,9 @@ static void draw_threads(struct screen *screen, const struct threads *threads, s
 		char *title = names.count == 1
 		                      ? text_format("Thread %s", list)
 		                      : text_format("%zu threads with one stack: %s", names.count, list);
+		AUTO(free_string) char *wait = describe_wait(&threads->items[i], NULL);
 		draw_title(screen, title);
+		draw_fact(screen, "state", wait);
 		draw_whole_stack(screen, &threads->items[i]);
 		draw_pairs(screen, "registers: ", &threads->items[i].registers);
 	}

@@ -19,6 +19,7 @@ section_function draw_headline, draw_failure;                       /* section_f
 section_function draw_cause, draw_further_findings, draw_advice;    /* section_findings.c */
 section_function draw_process, draw_thread, draw_signal, draw_when; /* section_process.c */
 section_function draw_recurrence;                                   /* recurrence.c */
+section_function draw_wait, draw_groups;                            /* section_live.c */
 section_function draw_stack;                                        /* section_stack.c */
 section_function draw_interpreter, draw_main_thread, draw_related_exceptions,
 	draw_all_exceptions;                        /* section_python.c */
@@ -31,6 +32,14 @@ section_function draw_others, draw_consequences;    /* section_aftermath.c */
 section_function draw_output, draw_gaps, draw_more; /* section_closing.c */
 section_function draw_all_threads, draw_fault, draw_registers, draw_opens, draw_all_files, draw_modules,
 	draw_setting, draw_environment, draw_other_processes; /* section_full.c */
+
+/* Of a hang or a snapshot: its line in a list, its first sentence, and its second or NULL. */
+bool incident_is_live(const struct incident *incident);
+char *live_summary(const struct incident *incident);
+char *live_opening(const struct incident *incident);
+char *live_suspect(const struct incident *incident);
+/* "waits to open a.bin, in openat()", or NULL. */
+char *describe_wait(const struct thread *thread, const char *directory);
 
 const char *finding_label(const struct finding *finding); /* "Likely cause" */
 /* The finding that stands in for the plain words on the signal or exception, and is not said again. */

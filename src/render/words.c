@@ -59,10 +59,6 @@ char *words_failure(const struct incident *incident)
 {
 	const struct signal_info *signal = incident->signal;
 
-	if (incident->kind == INCIDENT_HANG)
-		return text_copy("No progress");
-	if (incident->kind == INCIDENT_SNAPSHOT)
-		return text_copy("Snapshot");
 	if (signal && signal->name) {
 		const char *fault = look_up(faults, COUNT(faults), signal->name);
 		if (fault && !sent_by_another(signal, incident->process.pid))

@@ -1,9 +1,56 @@
 /* What is known of a hang. */
 #pragma once
 
-#include <spotter/model.h>
+#include <spotter/model/wait.h>
+
+enum process_role {
+	ROLE_MAIN,     /* does the job's work: a rank, or the one training process */
+	ROLE_WORKER,   /* works for one of those */
+	ROLE_IDLE,     /* a worker or helper with nothing to do */
+	ROLE_LAUNCHER, /* only waits for its children */
+};
+
+/* Why the suspect's rank was picked. */
+enum rank_oddity {
+	ODDITY_NONE,
+	ODDITY_OUTSIDE_COLLECTIVE,
+	ODDITY_UNLIKE_MAJORITY,
+	ODDITY_NO_MAJORITY, /* the ranks differ, and nothing tells which is wrong */
+};
+
+struct group_member {
+	int64_t pid;
+	struct maybe rank;
+};
+
+/* Processes of one role whose main threads are at one place. */
+struct process_group {
+	enum process_role role;
+	VECTOR(struct group_member) members; /* by rank, then by pid */
+	char *program;                       /* python3 */
+	char *place;                         /* main (train.py:29); NULL if no stack could be read */
+	char *wait;                          /* as thread_wait.summary, if they were blocked */
+	bool in_collective;
+};
 
 struct hang_facts {
 	struct maybe seconds_without_progress;
 	bool peer_timed_out; /* it was noticed because another rank gave up on a collective */
+	int64_t looks;
+	bool moved; /* the suspect got somewhere between the looks */
+	enum rank_oddity oddity;
+	enum process_role role; /* the suspect's */
+	struct maybe waiter;    /* the pid of the process that waits for the suspect, its worker */
+	VECTOR(struct process_group) groups; /* of all but the suspect; those that do the work come first */
 };
+
+/* "ranks 0, 2-7", "pid 412" or "4 idle workers (pids 20-23)". */
+char *process_group_name(const struct process_group *group);
+/* "waiting in a collective, in main (train.py:29)". */
+char *process_group_activity(const struct process_group *group);
+/* "rank 1", "a worker of rank 1 (pid 415)" or "pid 412". */
+char *hang_suspect_name(const struct incident *incident);
+/* "waits to open data/a.bin (a FIFO)", with paths from `directory`; NULL if nothing is known. */
+char *thread_wait_words(const struct thread_wait *wait, const char *directory);
+/* Its summary alone, shortened likewise. */
+char *thread_wait_shorten(const struct thread_wait *wait, const char *directory);
