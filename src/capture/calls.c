@@ -140,30 +140,35 @@ static void find_shape(struct memory *memory, struct call *call)
 			call->shape = shape;
 }
 
-/* A thread that is paused again at once may have been wound back to the call, and not yet have made it. */
-static bool is_about_to_restart(struct memory *memory, const struct registers *registers)
+static bool is_at_syscall_instruction(struct memory *memory, const struct registers *registers)
 {
-	int64_t next = registers_result(registers);
 	uint64_t code = 0;
-
-	return (next == registers_syscall(registers) || next == SYS_restart_syscall) &&
-	       memory_read_word(memory, registers_pc(registers), &code) == 0 &&
+	return memory_read_word(memory, registers_pc(registers), &code) == 0 &&
 	       code_with_syscall(code) == code;
+}
+
+static bool means_interrupted(int64_t result)
+{
+	return result == -EINTR || (result <= -RESTART_FIRST && result >= -RESTART_LAST);
 }
 
 void call_from_registers(struct memory *memory, const struct registers *registers, struct call *ret)
 {
-	int64_t result = registers_result(registers);
+	int64_t result = registers_result(registers); /* before a call, this register has its number */
+	long number = registers_syscall(registers);
+	/* The kernel or the tracer may already have wound an interrupted thread back, to call again. */
+	bool wound_back = result >= 0 && (number < 0 || result == number || result == SYS_restart_syscall) &&
+	                  is_at_syscall_instruction(memory, registers);
 
-	*ret = (struct call){ .number = registers_syscall(registers) };
+	*ret = (struct call){ .number = wound_back ? result : number,
+		              .repeated_by_tracer = wound_back && number < 0 };
 	if (ret->number < 0)
 		return;
 	for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
 		ret->arguments[i] = registers_argument(registers, i);
-	if (!is_about_to_restart(memory, registers))
+	if (!wound_back)
 		ret->result = known(result);
-	ret->blocked = !ret->result.known || result == -EINTR ||
-	               (result <= -RESTART_FIRST && result >= -RESTART_LAST);
+	ret->blocked = wound_back || means_interrupted(result);
 	find_shape(memory, ret);
 }
 

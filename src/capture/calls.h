@@ -27,6 +27,7 @@ struct call {
 	uint64_t arguments[SYSCALL_ARGUMENTS];
 	struct maybe result; /* unknown until the kernel has left the call */
 	bool blocked;
+	bool repeated_by_tracer; /* as it does a wait with a timeout, and a transfer that was cut short */
 };
 
 static inline uint64_t call_argument(const struct call *call, argument_place place)

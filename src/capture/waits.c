@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <poll.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -68,6 +69,14 @@ static bool is_short_write(const struct call *call)
 	       call->result.value > 0 && (uint64_t)call->result.value < call->arguments[2];
 }
 
+static bool socket_has_timeout(const struct call *call)
+{
+	if (call->repeated_by_tracer)
+		return !call->shape->writing &&
+		       !(call->number == SYS_recvfrom && (call->arguments[3] & MSG_WAITALL));
+	return call->blocked && call->result.known && call->result.value != -RESTART_ALWAYS;
+}
+
 static void read_transfer(struct capture *capture, const struct call *call, struct capture_wait *found)
 {
 	struct thread_wait *wait = &found->wait;
@@ -79,8 +88,7 @@ static void read_transfer(struct capture *capture, const struct call *call, stru
 	if (wait->kind == WAIT_FILE_LOCK)
 		found->purpose = "for a lock on";
 	if (wait->kind == WAIT_SOCKET)
-		wait->has_timeout =
-			call->blocked && call->result.known && call->result.value != -RESTART_ALWAYS;
+		wait->has_timeout = socket_has_timeout(call);
 	if (wait->inode.known && is_short_write(call))
 		wait->blocked = true;
 	wait->pipe_full = wait->kind == WAIT_PIPE && wait->writing && wait->blocked;
