@@ -1,6 +1,61 @@
-#include "cli.h"
+/* spotter detach */
+#include <fcntl.h>
 
-int verb_detach(UNUSED int argc, UNUSED char **argv)
+#include "live.h"
+
+static const struct live_verb verb = {
+	.name = "detach",
+	.help = "Usage: spotter detach [OPTIONS] RUN PID\n\n"
+		"Stops tracing one process of a live run, so that gdb or py-spy can attach to it.\n"
+		"RUN is the run's name or the start of its ID. `spotter status` lists both RUN and PID.\n\n"
+		"Options:\n",
+	.options = "",
+	.operands_max = 2,
+};
+
+static bool yama_forbids_attaching(void)
 {
-	return EXIT_FAILURE;
+	AUTO(free_string) char *scope = NULL;
+
+	return geteuid() != 0 &&
+	       read_file_at(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope", 16, &scope, NULL) == 0 &&
+	       scope[0] != '0';
+}
+
+static void print_advice(pid_t pid)
+{
+	printf("Process %d runs on, untraced. A crash of it, or of what it starts from now on, gives no "
+	       "stacks.\n"
+	       "  gdb -p %d\n"
+	       "  py-spy dump --pid %d\n",
+	       pid, pid, pid);
+	if (yama_forbids_attaching())
+		puts("Here kernel.yama.ptrace_scope restricts attaching, so these may need sudo.");
+}
+
+int verb_detach(int argc, char **argv)
+{
+	struct live_arguments arguments = { 0 };
+	int64_t pid = 0;
+	int status = live_parse(&verb, argc, argv, &arguments);
+	if (status != PROCEED)
+		return status;
+	if (arguments.operand_count < 2)
+		return usage_error(verb.name, "a run and a pid are needed; `spotter status` lists them");
+	if (parse_integer(arguments.operands[1], &pid) < 0 || pid <= 0 || pid > INT32_MAX)
+		return usage_error(verb.name, "'%s' is not a pid", arguments.operands[1]);
+
+	AUTO(live_runs_clear) struct live_runs runs = { 0 };
+	if (!live_choose(arguments.state_dir, arguments.operands[0], &runs))
+		return EXIT_FAILURE;
+
+	AUTO(control_answer_clear) struct control_answer answer = { 0 };
+	if (control_ask(runs.items, CONTROL_DETACH, (pid_t)pid, &answer) < 0) {
+		say("cannot detach from run %s: %s", runs.items->id, answer.reply.message);
+		return EXIT_FAILURE;
+	}
+	if (answer.reply.message[0])
+		say("%s", answer.reply.message);
+	print_advice((pid_t)pid);
+	return EXIT_SUCCESS;
 }

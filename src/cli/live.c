@@ -1,0 +1,79 @@
+#include <getopt.h>
+#include <locale.h>
+
+#include "live.h"
+
+static const struct option options[] = {
+	{ "help", no_argument, NULL, 'h' },       { "state-dir", required_argument, NULL, 's' },
+	{ "full", no_argument, NULL, 'f' },       { "json", no_argument, NULL, 'j' },
+	{ "name", required_argument, NULL, 'n' },
+};
+
+static int take_option(const struct live_verb *verb, int code, char **argv, struct live_arguments *ret)
+{
+	switch (code) {
+	case 'h':
+		printf("%s"
+		       "      --state-dir DIR  The history that the run writes to\n"
+		       "  -h, --help           Print this help\n",
+		       verb->help);
+		return EXIT_SUCCESS;
+	case 'f':
+		ret->full = true;
+		return PROCEED;
+	case 'j':
+		ret->json = true;
+		return PROCEED;
+	case 'n':
+		ret->name = optarg;
+		return optarg[0] ? PROCEED : usage_error(verb->name, "--name needs a value");
+	case 's':
+		ret->state_dir = optarg;
+		return optarg[0] ? PROCEED : usage_error(verb->name, "--state-dir needs a value");
+	default:
+		return usage_error_from_getopt(verb->name, code, argv);
+	}
+}
+
+int live_parse(const struct live_verb *verb, int argc, char **argv, struct live_arguments *ret)
+{
+	struct option table[COUNT(options) + 1] = { 0 };
+	size_t count = 0;
+
+	FOREACH_ARRAY(option, options)
+		if (strchr("hs", option->val) || strchr(verb->options, option->val))
+			table[count++] = *option;
+	for (int code; (code = getopt_long(argc, argv, ":h", table, NULL)) != -1;) {
+		int status = take_option(verb, code, argv, ret);
+		if (status != PROCEED)
+			return status;
+	}
+
+	ret->operands = argv + optind;
+	ret->operand_count = (size_t)(argc - optind);
+	if (ret->operand_count > verb->operands_max)
+		return usage_error(verb->name, "unexpected argument '%s'", ret->operands[verb->operands_max]);
+	if (ret->operand_count > 0 && ret->operands[0][0] == '\0')
+		return usage_error(verb->name, "RUN is empty");
+	setlocale(LC_CTYPE, "C.UTF-8");
+	return PROCEED;
+}
+
+bool live_choose(const char *state_dir, const char *word, struct live_runs *ret)
+{
+	AUTO(strings_clear) struct strings ids = { 0 };
+	int r = word ? live_runs_match(state_dir, word, ret) : live_runs_list(state_dir, NULL, ret);
+
+	FOREACH(run, ret)
+		strings_add(&ids, run->id);
+	AUTO(free_string) char *list = strings_join(&ids, ", ");
+	if (r < 0)
+		say_error(r, "cannot read /proc/net/unix, where live runs are found");
+	else if (ret->count > 1)
+		say("%zu live runs fit, so name one by its ID: %s", ret->count, list);
+	else if (ret->count == 0 && word)
+		say("no live run on this host has the name or ID '%s'", word);
+	else if (ret->count == 0)
+		say("no live runs on this host");
+	return r == 0 && ret->count == 1;
+}

@@ -1,0 +1,127 @@
+/* Requests and replies on the wire. */
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "address.h"
+
+/* Beyond the time that the supervisor gives itself. */
+#define PATIENCE (10 * SECOND)
+#define CONTENT_BYTES_MAX (256 * MIB)
+
+union one_descriptor {
+	struct cmsghdr header;
+	char bytes[CMSG_SPACE(sizeof(int))];
+};
+
+int control_send(int socket, struct control_reply reply, int content)
+{
+	union one_descriptor attached = { .bytes = { 0 } };
+	struct iovec part = { &reply, sizeof(reply) };
+	struct msghdr message = { .msg_iov = &part, .msg_iovlen = 1 };
+
+	reply.version = CONTROL_VERSION;
+	if (content >= 0) {
+		attached.header.cmsg_len = CMSG_LEN(sizeof(int));
+		attached.header.cmsg_level = SOL_SOCKET;
+		attached.header.cmsg_type = SCM_RIGHTS;
+		memcpy(attached.bytes + CMSG_LEN(0), &content, sizeof(int));
+		message.msg_control = &attached;
+		message.msg_controllen = sizeof(attached);
+	}
+	return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -errno : 0;
+}
+
+static int read_content(int content, struct control_answer *answer)
+{
+	/* Only a memfd has seals. Any other file might block for ever. */
+	if (fcntl(content, F_GET_SEALS) < 0 || lseek(content, 0, SEEK_SET) < 0)
+		return -EPROTO;
+	free_string(&answer->content);
+	return read_fd(content, CONTENT_BYTES_MAX, &answer->content, &answer->length);
+}
+
+static int receive(int socket, usec_t timeout, struct control_answer *answer)
+{
+	union one_descriptor attached = { .bytes = { 0 } };
+	struct control_reply reply = { 0 };
+	struct iovec part = { &reply, sizeof(reply) };
+	struct msghdr message = {
+		.msg_iov = &part,
+		.msg_iovlen = 1,
+		.msg_control = &attached,
+		.msg_controllen = CMSG_LEN(sizeof(int)),
+	};
+	AUTO(close_fd) int content = -1;
+
+	if (poll(&(struct pollfd){ .fd = socket, .events = POLLIN }, 1, (int)(timeout / MILLISECOND)) == 0)
+		return -ETIMEDOUT;
+	ssize_t length = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
+	if (length <= 0)
+		return length < 0 ? -errno : -ECONNRESET;
+	if (attached.header.cmsg_type == SCM_RIGHTS)
+		memcpy(&content, attached.bytes + CMSG_LEN(0), sizeof(int));
+	if (length != sizeof(reply) || reply.version != CONTROL_VERSION || reply.error > 0)
+		return -EPROTO;
+
+	reply.message[sizeof(reply.message) - 1] = '\0';
+	answer->reply = reply;
+	return reply.error == 0 && content >= 0 ? read_content(content, answer) : reply.error;
+}
+
+static int exchange(const struct live_run *run, struct control_request request, struct control_answer *answer)
+{
+	static const usec_t times[] = {
+		[CONTROL_STATUS] = CONTROL_STATUS_TIME,
+		[CONTROL_DUMP] = CONTROL_DUMP_TIME,
+		[CONTROL_DETACH] = CONTROL_DETACH_TIME,
+	};
+	AUTO(close_fd) int socket = address_connect(run);
+	int r = socket < 0 ? socket : receive(socket, PATIENCE, answer);
+
+	if (run->owner != geteuid() && geteuid() != 0) {
+		/* Whatever another user's process says is not to be shown. */
+		control_answer_clear(answer);
+		return r == 0 ? -EPROTO : r;
+	}
+	if (r < 0)
+		return r;
+	if (send(socket, &request, sizeof(request), MSG_NOSIGNAL) < 0)
+		return -errno;
+	return receive(socket, times[request.verb] + PATIENCE, answer);
+}
+
+static const char *explain(int error)
+{
+	switch (error) {
+	case -EACCES:
+		return "permission denied: it belongs to another user, and only its owner and root may use "
+		       "it";
+	case -ECONNRESET:
+		return "it has ended";
+	case -EAGAIN:
+	case -ETIMEDOUT:
+		return "its supervisor does not answer";
+	case -EPROTO:
+		return "its answer makes no sense; another version of spotter may have started it";
+	default:
+		return strerror(-error);
+	}
+}
+
+int control_ask(const struct live_run *run, enum control_verb verb, pid_t pid, struct control_answer *ret)
+{
+	int r = exchange(run, (struct control_request){ CONTROL_VERSION, verb, pid }, ret);
+
+	if (r == -ECONNREFUSED || r == -EPIPE)
+		r = -ECONNRESET;
+	if (r < 0 && ret->reply.message[0] == '\0')
+		snprintf(ret->reply.message, sizeof(ret->reply.message), "%s", explain(r));
+	return r;
+}
+
+void control_answer_clear(struct control_answer *answer)
+{
+	free(answer->content);
+	*answer = (struct control_answer){ 0 };
+}
