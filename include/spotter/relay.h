@@ -19,6 +19,15 @@ struct relay_step {
 	int64_t step;
 	bool latest;         /* no output after it was passed over */
 	bool never_buffered; /* it came on standard error alone */
+	bool prompt;         /* steps seem to arrive as they are made */
+};
+
+/* Counts since the attempt began. */
+struct relay_flow {
+	uint64_t bytes;
+	uint64_t news;   /* lines that were not a repeat, or the same warning with other numbers */
+	uint64_t rounds; /* those of them that were an earlier line with other numbers, as from a loop */
+	bool blocked;    /* a pump is waiting for its reader */
 };
 
 /* One for each attempt. A stream that cannot be relayed is left as it is, with a gap. */
@@ -42,6 +51,7 @@ bool relay_is_flushed(const struct relay *relay);
 /* The last lines, oldest first. */
 void relay_tail(const struct relay *relay, size_t lines_max, struct strings *ret);
 struct relay_step relay_step(const struct relay *relay);
+struct relay_flow relay_flow(const struct relay *relay);
 /* Why some output is unknown, or NULL. */
 const char *relay_gap(const struct relay *relay);
 /* Whether a reader went away, as `head` does. */

@@ -35,6 +35,10 @@ struct record_of_output {
 	_Atomic int64_t step;
 	_Atomic usec_t step_time;
 	atomic_int step_strength;
+	atomic_uint small_step_batches; /* in a row: new steps that came with less than a buffer of output */
+	_Atomic uint64_t news;
+	_Atomic uint64_t rounds;
+	_Atomic usec_t writing_since; /* 0 between writes */
 	struct mark marks[MARKS];
 	char ring[RING_BYTES];
 };

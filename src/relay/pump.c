@@ -8,10 +8,13 @@
 #include <sys/uio.h>
 
 #include "channel.h"
+#include "news.h"
 
 /* Searching for the step is rationed, so that a flood of output is not slowed by it. */
 #define SCAN_INTERVAL (100 * MILLISECOND)
 #define SCAN_BYTES_MAX (128 * KIB)
+/* Less than any C library or Python gathers before it writes. */
+#define SMALL_BATCH_BYTES (3 * KIB)
 #define FOLLOW_INTERVAL (1 * SECOND)
 /* More than a pty holds. A flush must end even if a background process never stops writing. */
 #define TERMINAL_BACKLOG_MAX (128 * KIB)
@@ -26,6 +29,7 @@ struct pump {
 	int control;
 	const char *step_pattern;
 	struct step_reader *steps; /* made at the first output */
+	struct news_reader news;
 	uint64_t scanned;
 	usec_t next_scan;
 	off_t file_position;
@@ -47,6 +51,7 @@ static void scan_for_step(struct pump *pump)
 		pump->scanned = length;
 		return;
 	}
+	bool small_batch = length - pump->scanned < SMALL_BATCH_BYTES;
 	if (length - pump->scanned > SCAN_BYTES_MAX) {
 		pump->scanned = length - SCAN_BYTES_MAX;
 		step_reader_skip(pump->steps);
@@ -56,14 +61,18 @@ static void scan_for_step(struct pump *pump)
 		size_t start = pump->scanned % RING_BYTES;
 		size_t piece = MIN(length - pump->scanned, RING_BYTES - start);
 		step_reader_feed(pump->steps, output->ring + start, piece);
+		news_reader_feed(&pump->news, output->ring + start, piece);
 		pump->scanned += piece;
 	}
+	output->news = pump->news.news;
+	output->rounds = pump->news.rounds;
 
 	struct step_reading reading = step_reader_result(pump->steps);
 	usec_t now = time_monotonic();
 	if (reading.found && (!output->step_found || reading.step != output->step)) {
 		output->step = reading.step;
 		output->step_time = now;
+		output->small_step_batches = small_batch ? output->small_step_batches + 1 : 0;
 		output->skipped_since_step = false;
 		output->step_found = true;
 	}
@@ -114,7 +123,10 @@ static size_t copy_chunk(struct pump *pump)
 	size_t data = (size_t)length - packets;
 	if (data > 0) {
 		record(pump, data);
-		if (write_all(pump->channel->destination, spans[1].iov_base, data) < 0)
+		pump->output->writing_since = time_monotonic();
+		int r = write_all(pump->channel->destination, spans[1].iov_base, data);
+		pump->output->writing_since = 0;
+		if (r < 0)
 			finish(pump, true);
 	}
 	return (size_t)length;

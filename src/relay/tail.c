@@ -1,6 +1,9 @@
 /* Reads what the pumps have recorded, while they may still be writing. */
 #include "channel.h"
 
+#define PROMPT_BATCHES 2
+#define BLOCKED_AFTER (20 * MILLISECOND)
+
 struct line {
 	char *text;
 	usec_t time;
@@ -101,7 +104,24 @@ struct relay_step relay_step(const struct relay *relay)
 		.step = best->output->step,
 		.latest = !best->output->skipped_since_step && best->flushes_pending == 0,
 		.never_buffered = !best->carries[0],
+		.prompt = !best->carries[0] || best->kind == CHANNEL_TERMINAL ||
+		          best->output->small_step_batches >= PROMPT_BATCHES,
 	};
+}
+
+struct relay_flow relay_flow(const struct relay *relay)
+{
+	struct relay_flow flow = { 0 };
+
+	FOREACH_CHANNEL(channel, relay) {
+		usec_t writing_since = channel->output->writing_since;
+		flow.bytes += channel->output->length;
+		flow.news += channel->output->news;
+		flow.rounds += channel->output->rounds;
+		flow.blocked |= channel->pump > 0 && writing_since != 0 &&
+		                time_monotonic() - writing_since > BLOCKED_AFTER;
+	}
+	return flow;
 }
 
 bool relay_line_is_open(const struct relay *relay)

@@ -36,6 +36,7 @@ NEEDS = {
     "torch_resume": ["TORCH_PYTHON"],
     "torch_worker_segv": ["TORCH_PYTHON"],
     "torchrun_rank_crash": ["TORCH_PYTHON"],
+    "torchrun_rank_hang": ["TORCH_PYTHON"],
     "torchrun_resume": ["TORCH_PYTHON"],
 }
 
