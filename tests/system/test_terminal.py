@@ -192,7 +192,7 @@ def test_reading_in_the_background_stops_the_job(box, shell, prefix):
 
 
 def test_a_job_that_ignores_ctrl_z_goes_on(box, shell, prefix):
-    source = "    import signal; signal.signal(signal.SIGTSTP, lambda *_: print('declined', flush=True))"
+    source = "    import os, signal; signal.signal(signal.SIGTSTP, lambda *_: os.write(1, b'declined'))"
     shell.type(*prefix, *box.python("\n" + source + ECHO_LINES))
     shell.expect(r"pid \d+\r")
     shell.send(CTRL_Z)
