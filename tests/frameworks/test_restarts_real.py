@@ -200,3 +200,10 @@ def test_caffe_dies_in_a_snapshot(recover, part):
     assert trial.resumed_from == [None, "snapshots/net_iter_40.solverstate"]
     assert re.search(r"Resuming from \S*net_iter_40\.solverstate", trial.result.err)
     assert [path.partition(".")[0] for path in trial.torn] == ["snapshots/net_iter_60"]
+
+
+def test_hang_is_ended_and_resumed(recover):
+    trial = recover("torch_resume", [*RESUME, "--hang-timeout", "5s", "--start-timeout", "4min"],
+                    FAULT="hang", CRASH_AT_STEP=50)
+    assert trial.box.incident()["kind"] == "hang"
+    assert trial.resumed_from[1] is not None
