@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include <spotter/model/fault.h>
+#include <spotter/model/wait.h>
 
 #include "fingerprint.h"
 #include "rules.h"
@@ -136,6 +137,22 @@ static void add_crash(struct strings *parts, const struct incident *incident)
 		fingerprint_add_last_words(parts, incident, frames);
 }
 
+/* Many bugs end in one library's wait, so the user's code names a hang where there is any. */
+static bool add_hang(struct strings *parts, const struct incident *incident)
+{
+	const struct frame *users = frames_first_users(failing_stack(incident));
+	if (!users)
+		return fingerprint_add_place(parts, failing_stack(incident));
+
+	const struct thread_wait *wait = incident->threads.items[0].wait;
+	strings_add(parts, users->file ? path_base_name(users->file) : "");
+	strings_add(parts, users->function ? users->function : "");
+	/* A loop that spins is seen at any of its lines. */
+	if (wait && wait->blocked && users->source)
+		strings_add(parts, users->source);
+	return true;
+}
+
 static void add_parts(struct strings *parts, const struct incident *incident)
 {
 	strings_add(parts, incident_kind_names[incident->kind]);
@@ -145,8 +162,7 @@ static void add_parts(struct strings *parts, const struct incident *incident)
 		add_exception(parts, incident);
 	} else if (incident->kind == INCIDENT_EXIT) {
 		add_exit(parts, incident);
-	} else if (incident->kind != INCIDENT_HANG ||
-	           !fingerprint_add_place(parts, failing_stack(incident))) {
+	} else if (incident->kind != INCIDENT_HANG || !add_hang(parts, incident)) {
 		add_signal(parts, incident);
 		add_program(parts, incident);
 	}

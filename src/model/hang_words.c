@@ -100,3 +100,21 @@ char *thread_wait_words(const struct thread_wait *wait, const char *directory)
 		return text_format("is passing through %s()", wait->call);
 	return text_format("waits %s", summary);
 }
+
+static bool was_looked_at(const struct incident *incident, int64_t pid)
+{
+	FOREACH(other, &incident->others)
+		if (other->process.pid == pid)
+			return true;
+	return incident->process.pid == pid;
+}
+
+/* It had ended by the time of the looks. */
+char *hang_timed_out_name(const struct incident *incident)
+{
+	FOREACH(ended, &incident->consequences)
+		if (ended->rank.known && ended->rank.value != incident->process.rank.value &&
+		    !was_looked_at(incident, ended->pid))
+			return text_format("Rank %" PRId64, ended->rank.value);
+	return text_copy("Another rank");
+}

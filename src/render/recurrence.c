@@ -57,6 +57,9 @@ char *render_recurrence(const struct recurrence *seen)
 
 void draw_recurrence(struct screen *screen, const struct report *report, size_t room)
 {
+	if (report->incident->kind == INCIDENT_SNAPSHOT)
+		return;
+
 	const struct recurrence *seen = report->incident->recurrence;
 	if (!seen || seen->count < 2)
 		return;

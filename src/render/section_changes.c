@@ -9,6 +9,9 @@
 
 void draw_changes(struct screen *screen, const struct report *report, size_t room)
 {
+	if (report->incident->kind == INCIDENT_SNAPSHOT)
+		return;
+
 	const struct incident *incident = report->incident;
 	const struct software_changes *changes = incident->changes;
 	size_t shown = 0;

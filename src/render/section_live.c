@@ -37,8 +37,10 @@ char *live_opening(const struct incident *incident)
 
 	if (incident->kind == INCIDENT_SNAPSHOT)
 		return text_format("A snapshot of %zu process%s.", processes, processes == 1 ? "" : "es");
-	if (hang && hang->peer_timed_out)
-		return text_copy("A rank gave up waiting for the others in a collective.");
+	if (hang && hang->peer_timed_out) {
+		AUTO(free_string) char *who = hang_timed_out_name(incident);
+		return text_format("%s gave up waiting in a collective.", who);
+	}
 	if (!hang || !hang->seconds_without_progress.known)
 		return text_copy("No progress.");
 

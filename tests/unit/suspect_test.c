@@ -175,6 +175,26 @@ static void a_snapshot_of_many_places_fits_the_screen_and_blames_nobody(UNUSED v
 	assert_null(strstr(text, "ause"));
 }
 
+static void a_hang_is_named_by_the_users_code_on_any_rank(UNUSED void **state)
+{
+	static const char *const callers[] = { "save", "save", "validate" };
+	AUTO(strings_clear) struct strings fingerprints = { 0 };
+
+	for (size_t rank = 0; rank < COUNT(callers); rank++) {
+		AUTO(looks_free) struct looks looks = { 0 };
+		struct incident *process =
+			add_process(add_look(&looks), FIRST_RANK, LAUNCHER, NULL, "c10d::Work::wait()");
+
+		process->process.rank = known((int64_t)rank);
+		add_frame(process, "train.py", callers[rank]);
+		AUTO(incident_clear) struct incident incident = describe(&looks, INCIDENT_HANG, false);
+		fingerprint_set(&incident);
+		strings_add(&fingerprints, incident.fingerprint);
+	}
+	assert_string_equal(fingerprints.items[0], fingerprints.items[1]);
+	assert_string_not_equal(fingerprints.items[0], fingerprints.items[2]);
+}
+
 static void no_look_leaves_a_gap(UNUSED void **state)
 {
 	AUTO(incident_clear) struct incident incident = describe(&(struct looks){ 0 }, INCIDENT_HANG, false);
@@ -190,6 +210,7 @@ int main(void)
 		cmocka_unit_test(a_rank_that_advances_is_no_mismatch),
 		cmocka_unit_test(a_rank_that_polls_its_loader_points_to_the_worker),
 		cmocka_unit_test(a_snapshot_of_many_places_fits_the_screen_and_blames_nobody),
+		cmocka_unit_test(a_hang_is_named_by_the_users_code_on_any_rank),
 		cmocka_unit_test(no_look_leaves_a_gap),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

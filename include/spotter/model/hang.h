@@ -54,3 +54,5 @@ char *hang_suspect_name(const struct incident *incident);
 char *thread_wait_words(const struct thread_wait *wait, const char *directory);
 /* Its summary alone, shortened likewise. */
 char *thread_wait_shorten(const struct thread_wait *wait, const char *directory);
+/* "Rank 0", of one that gave up on a collective, or "Another rank" where it is not known which. */
+char *hang_timed_out_name(const struct incident *incident);

@@ -28,15 +28,24 @@ static char *who_and_where(const struct incident *incident)
 	return text_format("%s is stuck%s%s", who, place ? " in " : "", place ? place : "");
 }
 
-static bool is_in_openmp(const struct frames *frames)
+static bool is_openmp(const struct frame *frame)
 {
 	static const char *const runtimes[] = { "libgomp", "libiomp", "libomp" };
-	const struct frame *own = frames_first_own(frames);
 
 	FOREACH_ARRAY(runtime, runtimes)
-		if (own && own->module && text_after_prefix(path_base_name(own->module), *runtime))
+		if (frame && frame->module && text_after_prefix(path_base_name(frame->module), *runtime))
 			return true;
 	return false;
+}
+
+/* A child that started a pool of its own waits for threads that exist. */
+static bool waits_for_missing_pool(const struct incident *incident)
+{
+	for (size_t i = 1; i < incident->threads.count; i++)
+		FOREACH(frame, &incident->threads.items[i].frames)
+			if (is_openmp(frame))
+				return false;
+	return is_openmp(frames_first_own(failing_stack(incident)));
 }
 
 static bool has_thread(const struct incident *incident, int64_t tid)
@@ -56,7 +65,7 @@ static bool match_fork_deadlock(const struct incident *incident, struct finding 
 	if (!wait || !wait->forked || wait->kind != WAIT_FUTEX || wait->shared || wait->has_timeout)
 		return false;
 
-	bool openmp = is_in_openmp(frames);
+	bool openmp = waits_for_missing_pool(incident);
 	bool owner_gone = wait->owner.known && !has_thread(incident, wait->owner.value);
 	bool alone = incident->threads.count == 1;
 	/* With other threads about, one of them may hold the lock, and the fork be innocent. */
@@ -113,14 +122,15 @@ static bool match_blocked_output(const struct incident *incident, struct finding
 	return conclude(finding, CONFIDENCE_CERTAIN, "%s, writing to a full pipe.", opening);
 }
 
-static void add_peers(const struct hang_facts *hang, struct finding *finding)
+static void add_peers(const struct incident *incident, struct finding *finding)
 {
+	const struct hang_facts *hang = incident->hang;
 	size_t shown = 0;
 
-	if (hang->peer_timed_out)
-		add_evidence(
-			finding,
-			"Another rank waited for it in a collective until its timeout, and is not to blame.");
+	if (hang->peer_timed_out) {
+		AUTO(free_string) char *who = hang_timed_out_name(incident);
+		add_evidence(finding, "%s waited for it until the timeout, and is not to blame.", who);
+	}
 	FOREACH(group, &hang->groups) {
 		if (group->role != ROLE_MAIN ||
 		    !(group->in_collective ||
@@ -156,7 +166,7 @@ static bool match_rank_mismatch(const struct incident *incident, struct finding 
 	                      ? text_copy("is in a collective that others have not reached")
 	                      : thread_wait_words(wait, incident->process.directory);
 
-	add_peers(hang, finding);
+	add_peers(incident, finding);
 	if (hang->looks > 1)
 		add_evidence(finding, "It did not move between %" PRId64 " looks.", hang->looks);
 	if (wait && wait->path)
