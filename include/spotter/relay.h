@@ -27,7 +27,8 @@ struct relay_flow {
 	uint64_t bytes;
 	uint64_t news;   /* lines that were not a repeat, or the same warning with other numbers */
 	uint64_t rounds; /* those of them that were an earlier line with other numbers, as from a loop */
-	bool blocked;    /* a pump is waiting for its reader */
+	uint64_t repeated_complaints;
+	bool blocked; /* a pump is waiting for its reader */
 };
 
 /* One for each attempt. A stream that cannot be relayed is left as it is, with a gap. */

@@ -18,6 +18,7 @@
 #define LOOK_INTERVAL (300 * MILLISECOND)
 /* Without steps, this many lines from a loop show that the start-up is over. A banner does not. */
 #define ROUNDS_UNDER_WAY 2
+#define COMPLAINING_TICKS_MIN 3
 #define SAVE_BYTES_MIN (4 * KIB)
 /* Repeating a warning takes some reading and writing too, the more so through `tee`. */
 #define NOISY_IO_BYTES_MIN (1 * MIB)
@@ -39,6 +40,7 @@ struct watch {
 	struct relay_step step;
 	struct relay_flow flow;
 	uint64_t output_before_probe;
+	unsigned complaining_ticks; /* since the last progress */
 	bool io_moved;
 };
 
@@ -69,6 +71,7 @@ static void note_progress(struct watchdog *watchdog, usec_t ago)
 {
 	hang_clock_note_progress(&watchdog->watch.clock, ago);
 	watchdog->watch.progress_at = time_wall() - ago;
+	watchdog->watch.complaining_ticks = 0;
 	drop_suspicion(watchdog);
 }
 
@@ -86,6 +89,7 @@ static void read_output(struct job *job, struct watchdog *watchdog)
 	bool stepped = step.found && (!watch->step.found || step.step != watch->step.step);
 	bool only_steps_count = step.found && watch->clock.under_way;
 
+	watch->complaining_ticks += flow.repeated_complaints != watch->flow.repeated_complaints;
 	if (stepped || (!only_steps_count && flow.news != watch->flow.news))
 		note_progress(watchdog, 0);
 
@@ -133,6 +137,26 @@ static bool steps_are_prompt(const struct watch *watch, const struct looks *look
 	return watch->step.prompt;
 }
 
+static bool everything_waits(const struct looks *looks)
+{
+	FOREACH(look, looks)
+		FOREACH(incident, look)
+			FOREACH(thread, &incident->threads)
+				if (thread->tid == incident->process.pid &&
+				    (!thread->wait || thread->wait->kind == WAIT_NONE))
+					return false;
+	return true;
+}
+
+static bool works_unheard(const struct watch *watch, const struct looks *looks)
+{
+	if (steps_are_prompt(watch, looks))
+		return false;
+	/* A loop that warns, sleeps and tries again moves too, if only by counting its tries. */
+	bool retrying = watch->complaining_ticks >= COMPLAINING_TICKS_MIN && everything_waits(looks);
+	return watch->io_moved || (!retrying && suspect_sees_movement(looks));
+}
+
 static void report(struct job *job, struct watch *watch, const struct looks *looks)
 {
 	struct hang_facts *facts = NEW(struct hang_facts);
@@ -164,7 +188,7 @@ static void on_looks(struct job *job, const struct looks *looks, void *context)
 		return;
 
 	bool excused = job->attempt.debugged || watch->flow.blocked || watchdog->stragglers.looking;
-	if (excused || (!steps_are_prompt(watch, looks) && (watch->io_moved || suspect_sees_movement(looks))))
+	if (excused || works_unheard(watch, looks))
 		note_work(watchdog);
 	else
 		report(job, watch, looks);

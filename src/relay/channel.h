@@ -38,6 +38,7 @@ struct record_of_output {
 	atomic_uint small_step_batches; /* in a row: new steps that came with less than a buffer of output */
 	_Atomic uint64_t news;
 	_Atomic uint64_t rounds;
+	_Atomic uint64_t repeated_complaints;
 	_Atomic usec_t writing_since; /* 0 between writes */
 	struct mark marks[MARKS];
 	char ring[RING_BYTES];

@@ -56,7 +56,9 @@ static void end_line(struct news_reader *reader)
 	if (shape->hash != hash) {
 		*shape = (struct line_shape){ .hash = hash, .complaint = is_complaint(reader->line) };
 		reader->news++;
-	} else if (!shape->complaint && shape->last_numbers != numbers) {
+	} else if (shape->complaint) {
+		reader->repeated_complaints++;
+	} else if (shape->last_numbers != numbers) {
 		reader->news++;
 		reader->rounds++;
 	}

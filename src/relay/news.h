@@ -16,6 +16,7 @@ struct line_shape {
 struct news_reader {
 	uint64_t news;
 	uint64_t rounds; /* those of the news that had a known shape, as a loop's lines have */
+	uint64_t repeated_complaints;
 	char line[NEWS_LINE_MAX + 1];
 	size_t length;
 	struct line_shape shapes[NEWS_SHAPES];

@@ -66,6 +66,7 @@ static void scan_for_step(struct pump *pump)
 	}
 	output->news = pump->news.news;
 	output->rounds = pump->news.rounds;
+	output->repeated_complaints = pump->news.repeated_complaints;
 
 	struct step_reading reading = step_reader_result(pump->steps);
 	usec_t now = time_monotonic();
