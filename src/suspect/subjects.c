@@ -71,6 +71,16 @@ static bool is_launcher(const struct subject *subject)
 	return main->wait && main->wait->kind == WAIT_CHILD && !subject->seen->process.python;
 }
 
+/* Unlike a worker, a rank that waits for input holds up the job. */
+static bool was_launched_as_rank(const struct subject *subject)
+{
+	const struct process *process = &subject->seen->process;
+	const struct maybe *inherited = &subject->parent->seen->process.rank;
+
+	return process->rank.known && (!inherited->known || inherited->value != process->rank.value ||
+	                               (process->python && is_launcher(subject->parent)));
+}
+
 static bool is_idle(const struct subject *subject)
 {
 	static const char *const services[] = { "torch_shm_manager", "wandb-core", "gpu_stats",
@@ -82,7 +92,7 @@ static bool is_idle(const struct subject *subject)
 	if (text_is_one_of(subject_program(subject), services, COUNT(services)) ||
 	    frames_are_housekeeping(&subject->main->frames))
 		return true;
-	if (subject->has_children || subject->in_collective)
+	if (subject->has_children || subject->in_collective || was_launched_as_rank(subject))
 		return false;
 	return frames_wait_for_work(&subject->main->frames) ||
 	       (wait && wait->kind == WAIT_PIPE && !wait->writing && !wait->fifo);

@@ -94,6 +94,18 @@ static void the_rank_outside_the_collective_is_blamed(UNUSED void **state)
 	assert_non_null(cause_find(&incident, "rank-mismatch"));
 }
 
+static void a_rank_that_waits_on_a_queue_is_no_idle_worker(UNUSED void **state)
+{
+	AUTO(looks_free) struct looks looks = { 0 };
+	struct look *look = add_look(&looks);
+
+	add_waiting_rank(look, 0);
+	add_rank(look, 1, LIBRARY "multiprocessing/queues.py", "get");
+
+	AUTO(incident_clear) struct incident incident = describe(&looks, INCIDENT_HANG, false);
+	assert_int_equal(incident.process.rank.value, 1);
+}
+
 static void a_lone_peer_is_blamed_only_after_a_timeout(UNUSED void **state)
 {
 	AUTO(looks_free) struct looks looks = { 0 };
@@ -206,6 +218,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_rank_outside_the_collective_is_blamed),
+		cmocka_unit_test(a_rank_that_waits_on_a_queue_is_no_idle_worker),
 		cmocka_unit_test(a_lone_peer_is_blamed_only_after_a_timeout),
 		cmocka_unit_test(a_rank_that_advances_is_no_mismatch),
 		cmocka_unit_test(a_rank_that_polls_its_loader_points_to_the_worker),
