@@ -10,18 +10,20 @@
 static char *describe_consequence(const struct casualty *casualty, const struct casualty *root)
 {
 	const struct death *death = &casualty->death;
-	AUTO(free_string) char *delay = duration_format(death->died - root->death.died);
+	AUTO(free_string) char *gap = duration_format(death->died - root->death.died);
+	/* A hang has no one moment to count from. */
+	AUTO(free_string) char *delay = root->live ? text_copy("") : text_format(", %s later", gap);
 	AUTO(free_string) char *signal = signal_name(death->signal);
 
 	if (casualty->ended_by_spotter)
-		return text_format("was ended by spotter, %s later", delay);
+		return text_format("was ended by spotter%s", delay);
 	if (death->kind == INCIDENT_HANG)
-		return text_format("was found hanging, %s later", delay);
+		return text_format("was found hanging%s", delay);
 	if (death->kind == INCIDENT_EXIT)
-		return text_format("exited %d, %s later", WEXITSTATUS(death->wait_status), delay);
+		return text_format("exited %d%s", WEXITSTATUS(death->wait_status), delay);
 	if (death->kind == INCIDENT_CRASH && !death->only_raised)
-		return text_format("crashed with %s, %s later", signal, delay);
-	return text_format("was ended by %s, %s later", signal, delay);
+		return text_format("crashed with %s%s", signal, delay);
+	return text_format("was ended by %s%s", signal, delay);
 }
 
 static void add_consequence(struct incident *incident, const struct casualty *casualty,
