@@ -27,7 +27,6 @@ include src/proc/files.am
 include src/redact/files.am
 include src/progress/files.am
 include src/trace/files.am
-include src/bystanders.am
 include src/relay/files.am
 include src/native/files.am
 include src/pyobject/files.am
