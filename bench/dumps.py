@@ -33,7 +33,9 @@ def footprint(pid: int) -> str:
 
 def py_spy_attaches(pid: int) -> bool:
     py_spy = Path(os.environ["TORCH_PYTHON"]).with_name("py-spy")
-    return b"train.py" in subprocess.run([str(py_spy), "dump", "--pid", str(pid)], capture_output=True).stdout
+    result = subprocess.run([str(py_spy), "dump", "--pid", str(pid)], capture_output=True)
+    # It prints the command even when it cannot attach, so look for a frame.
+    return result.returncode == 0 and b"train.py:" in result.stdout
 
 
 def dump(_: int) -> float | None:
