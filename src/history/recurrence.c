@@ -30,7 +30,8 @@ void recurrence_examine(struct incident *incident, const char *state_directory)
 	AUTO(strings_clear) struct strings jobs = { 0 };
 	struct search search = { .incident = incident, .likeness = &likeness };
 
-	if (!incident->fingerprint || incident->caused_by || store_open(state_directory, &store) < 0)
+	if (!incident->fingerprint || incident->caused_by || incident->kind == INCIDENT_SNAPSHOT ||
+	    store_open(state_directory, &store) < 0)
 		return;
 	likeness_add(&likeness, incident);
 	store_each_alike(store, incident->fingerprint, MEMBERS_MAX + 1, add_other, &search);
