@@ -7,7 +7,7 @@ static const struct live_verb verb = {
 	.name = "dump",
 	.help = "Usage: spotter dump [OPTIONS] [RUN]\n\n"
 		"Shows where every process of a live run is, and stores that as a snapshot. The run goes "
-	        "on.\n"
+		"on.\n"
 		"RUN is its name or the start of its ID, and may be left out if only one run is live.\n\n"
 		"Options:\n"
 		"      --full           Hide nothing: every thread, frame, file and module\n"
