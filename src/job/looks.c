@@ -31,6 +31,7 @@ struct looking {
 	size_t pids_begun;
 	bool taking;
 	usec_t next_look;
+	struct relay_step step; /* when the last look began */
 	struct subject subjects[SUBJECTS_AT_ONCE];
 };
 
@@ -194,6 +195,7 @@ static void begin_look(struct job *job, struct looking *looking)
 		qsort(looking->pids.items, looking->pids.count, sizeof(pid_t), compare_pids);
 	looking->pids_begun = 0;
 	looking->taking = true;
+	looking->step = relay_step(job->attempt.relay);
 	PUSH(&looking->looks);
 }
 
@@ -254,5 +256,10 @@ struct casualty *looks_record(struct job *job, const struct looks *looks, struct
 		.role = hang ? DEATH_ROOT : DEATH_UNRELATED,
 	};
 	output_snapshot_take(job, &casualty->output);
+	/* A job that went on while it was being read has printed steps that the stacks had not reached. */
+	if (job->looking->step.found && job->looking->step.step != casualty->output.step.step) {
+		casualty->output.step = job->looking->step;
+		casualty->output.step.latest = false;
+	}
 	return casualty;
 }

@@ -133,3 +133,18 @@ def test_uninterruptible_thread_keeps_its_python_frames(box):
     assert has(thread["wait"], uninterruptible=True, blocked=True)
     assert "did not stop" in thread["cut_short"]
     assert "start_reader" in [frame["function"] for frame in thread["frames"]]
+
+
+def test_a_dump_claims_no_step_that_its_stack_had_not_reached(box):
+    process = box.launch(*box.python("""
+        import itertools, time
+        def train():
+            for step in itertools.count(1):
+                print("step", step, flush=True)
+                time.sleep(0.001)
+        train()
+    """))
+    wait_until(lambda: "step 300" in process.out, "some steps")
+    snapshot = box.query("dump")
+    [frame] = [frame for frame in snapshot["threads"][0]["frames"] if frame["function"] == "train"]
+    assert snapshot["progress"]["step"] <= int(frame["locals"]["step"])

@@ -43,9 +43,8 @@ static void verify_storages(const struct zip *zip, const char *folder, const str
 		file_verdict_set(verdict, CHECKPOINT_UNVERIFIED,
 		                 "the pickle refers to data in an unknown way");
 	else
-		file_verdict_set(verdict, CHECKPOINT_COMPLETE,
-		                 "the zip, its pickle and %zu storage%s are whole", count,
-		                 count == 1 ? "" : "s");
+		file_verdict_set(verdict, CHECKPOINT_COMPLETE, "the zip and its %zu storage%s are whole",
+		                 count, count == 1 ? "" : "s");
 
 	for (size_t i = 0; i < count; i++) {
 		const struct pickle_storage *storage = &pickle->storages.items[i];
