@@ -19,17 +19,11 @@ static const struct live_verb verb = {
 static void print_snapshot(const struct incident *incident, const struct live_arguments *arguments,
                            bool not_stored)
 {
-	if (arguments->json) {
-		AUTO(json_release) json_t *json = record_to_json(&incident_record, incident);
-		print_json(json, JSON_INDENT(2));
-		putchar('\n');
-		return;
-	}
 	struct render_options options = render_options_for(STDOUT_FILENO);
 	options.full = arguments->full;
 	options.state_dir = arguments->state_dir;
 	options.not_stored = not_stored;
-	render_incident(stdout, incident, &options);
+	print_incident(incident, arguments->json, &options);
 }
 
 int verb_dump(int argc, char **argv)

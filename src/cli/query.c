@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <getopt.h>
 #include <locale.h>
 
@@ -209,4 +210,21 @@ void query_say_nothing_found(const struct query *query)
 void print_json(const json_t *json, size_t flags)
 {
 	json_dumpf(json, stdout, flags | (isatty(STDOUT_FILENO) ? JSON_ENSURE_ASCII : 0));
+}
+
+void print_incident(const struct incident *incident, bool json, const struct render_options *style)
+{
+	if (!json) {
+		render_incident(stdout, incident, style);
+		return;
+	}
+	AUTO(json_release) json_t *record = record_to_json(&incident_record, incident);
+	print_json(record, JSON_INDENT(2));
+	putchar('\n');
+}
+
+void id_to_lower_case(char *id)
+{
+	for (; *id != '\0'; id++)
+		*id = (char)tolower((unsigned char)*id);
 }

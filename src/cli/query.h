@@ -1,6 +1,7 @@
 /* What the verbs that read the history share: their options, the store, and JSON output. */
 #pragma once
 
+#include <spotter/render.h>
 #include <spotter/store.h>
 
 #include "cli.h"
@@ -40,6 +41,11 @@ void query_say_nothing_found(const struct query *query);
 
 /* JSON that is inert in a terminal too. */
 void print_json(const json_t *json, size_t flags);
+
+/* One incident on standard output, as JSON or as the report. */
+void print_incident(const struct incident *incident, bool json, const struct render_options *style);
+/* IDs are stored in lower case. */
+void id_to_lower_case(char *id);
 
 /* moment.c: a date, a date and time, today, yesterday, or a duration before `now`. */
 int moment_parse(const char *text, usec_t now, usec_t *ret);

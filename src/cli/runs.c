@@ -1,6 +1,4 @@
 /* spotter runs */
-#include <ctype.h>
-
 #include <spotter/render_runs.h>
 #include <spotter/run_cost.h>
 
@@ -152,8 +150,7 @@ static char *resolve_id(struct store *store, char *prefix)
 	AUTO(strings_clear) struct strings ids = { 0 };
 	const struct maybe limit = known(CANDIDATES_SHOWN);
 
-	for (char *letter = prefix; *letter != '\0'; letter++)
-		*letter = (char)tolower((unsigned char)*letter);
+	id_to_lower_case(prefix);
 	store_each_run(store, &(struct store_filter){ .run = prefix, .limit = limit }, (struct maybe){ 0 },
 	               collect_run, &ids);
 	store_each_incident(store, &(struct store_filter){ .id = prefix, .all = true, .limit = limit },

@@ -1,6 +1,4 @@
 /* spotter show */
-#include <ctype.h>
-
 #include <spotter/render.h>
 
 #include "query.h"
@@ -27,26 +25,20 @@ static void collect_run(const struct incident *incident, void *runs)
 		strings_add(runs, incident->run);
 }
 
-static void print_incident(const struct incident *incident, void *context)
+static void show_incident(const struct incident *incident, void *context)
 {
 	const struct query *query = context;
-
-	if (query->json) {
-		AUTO(json_release) json_t *json = record_to_json(&incident_record, incident);
-		print_json(json, JSON_INDENT(2));
-		putchar('\n');
-		return;
-	}
 	struct render_options options = render_options_for(STDOUT_FILENO);
+
 	options.full = query->full;
 	options.state_dir = query->state_dir;
-	render_incident(stdout, incident, &options);
+	print_incident(incident, query->json, &options);
 }
 
 static size_t show_newest(struct query *query, struct store_filter filter)
 {
 	filter.limit = known(1);
-	return store_each_incident(query->store, &filter, STORE_WHOLE, print_incident, query);
+	return store_each_incident(query->store, &filter, STORE_WHOLE, show_incident, query);
 }
 
 static int refuse_ambiguous(const char *prefix, const struct strings *ids)
@@ -82,8 +74,7 @@ static int show_by_id(struct query *query, char *prefix)
 	AUTO(strings_clear) struct strings ids = { 0 };
 	struct store_filter filter = query->filter;
 
-	for (char *letter = prefix; *letter != '\0'; letter++)
-		*letter = (char)tolower((unsigned char)*letter);
+	id_to_lower_case(prefix);
 	filter.id = prefix;
 	filter.all = true;
 	filter.limit = known(CANDIDATES_SHOWN + 1);

@@ -1,6 +1,7 @@
 /* Whether another attempt is worth making, and after how long. */
 #include <inttypes.h>
 
+#include <spotter/cause.h>
 #include <spotter/model/resources.h>
 #include <spotter/policy.h>
 
@@ -35,14 +36,6 @@ static const struct {
 	{ "out-of-memory", RETRY_IF_PROGRESS, "memory ran out before it made any progress" },
 	{ "resource-limit", RETRY_IF_PROGRESS, "it reached the limit before it made any progress" },
 };
-
-static const struct finding *finding_of(const struct incident *incident, const char *id)
-{
-	FOREACH(finding, &incident->findings)
-		if (text_equal(finding->id, id))
-			return finding;
-	return NULL;
-}
 
 bool checkpoints_are_same(const struct checkpoint *a, const struct checkpoint *b)
 {
@@ -117,7 +110,7 @@ static bool applies(const struct incident *incident, const struct finding *findi
 static char *find_incurable(const struct restart_case *facts, const struct attempt *last)
 {
 	FOREACH_ARRAY(row, retries) {
-		const struct finding *finding = finding_of(facts->incident, row->id);
+		const struct finding *finding = cause_find(facts->incident, row->id);
 		if (!finding || finding->confidence == CONFIDENCE_HINT || !applies(facts->incident, finding))
 			continue;
 		if (row->retry == RETRY_IF_PROGRESS && made_progress(facts->run, last))
@@ -131,9 +124,9 @@ static char *find_incurable(const struct restart_case *facts, const struct attem
 /* Whoever kills a job from outside does so at a time of their own choosing. */
 static bool came_from_outside(const struct incident *incident)
 {
-	if (finding_of(incident, "out-of-memory"))
+	if (cause_find(incident, "out-of-memory"))
 		return false;
-	return finding_of(incident, "external-signal") ||
+	return cause_find(incident, "external-signal") ||
 	       (incident->kind == INCIDENT_KILLED && incident->signal &&
 	        text_equal(incident->signal->name, "SIGKILL") &&
 	        !(incident->resources && incident->resources->killed_itself));
@@ -162,7 +155,7 @@ static char *find_deterministic(const struct restart_case *facts, const struct a
 
 	/* Prefetching moves the step at which a loader meets one bad sample. */
 	bool in_loader =
-		finding_of(facts->incident, "data-pipeline") || finding_of(facts->incident, "odd-record");
+		cause_find(facts->incident, "data-pipeline") || cause_find(facts->incident, "odd-record");
 	if (repeats < SAME_FAILURES_MAX || (exact && !same_step && !in_loader))
 		return NULL;
 	return text_format(
@@ -183,7 +176,7 @@ static bool checkpoint_is_to_blame(const struct restart_case *facts, const struc
 	bool steps_were_shown = false;
 
 	if (!last->resumed_from || made_progress(facts->run, last) || came_from_outside(incident) ||
-	    finding_of(incident, "out-of-memory") || finding_of(incident, "gpu-out-of-memory"))
+	    cause_find(incident, "out-of-memory") || cause_find(incident, "gpu-out-of-memory"))
 		return false;
 	if (failed_while_loading(incident, last->resumed_from))
 		return true;
@@ -234,7 +227,7 @@ struct restart_decision restart_decide(const struct restart_case *facts)
 {
 	const struct attempt *last = &facts->run->attempts.items[facts->run->attempts.count - 1];
 
-	if (finding_of(facts->incident, "exit-crash"))
+	if (cause_find(facts->incident, "exit-crash"))
 		return stop(text_copy("it crashed while exiting, so its work is probably done"));
 
 	bool failed_to_load = checkpoint_is_to_blame(facts, last);
