@@ -35,7 +35,12 @@ include src/traceback/files.am
 include src/capture/files.am
 include src/policy/files.am
 include src/store/files.am
+include src/store/upkeep/files.am
+include src/vitals/files.am
 include src/service/files.am
+include src/cluster/files.am
+include src/doctor/files.am
+include src/metrics/files.am
 include src/render/files.am
 include src/options/files.am
 include src/resources/files.am
@@ -50,6 +55,7 @@ include src/suspect/files.am
 include src/control/files.am
 include src/job/files.am
 include src/cli/files.am
+include completions/files.am
 include man/files.am
 include systemd/files.am
 include tests/files.am

@@ -21,6 +21,10 @@ static const struct verb {
 	{ "dump", verb_dump, "Show where every process of a live run is" },
 	{ "attach", verb_attach, "Watch a job that is already running" },
 	{ "detach", verb_detach, "Let go of one process, for gdb or py-spy" },
+	{ "metrics", verb_metrics, "Print figures for Prometheus" },
+	{ "export", verb_export, "Copy the history to one SQLite file" },
+	{ "prune", verb_prune, "Remove old history" },
+	{ "doctor", verb_doctor, "Say what works on this host, and how to fix the rest" },
 };
 
 static int print_help(void)

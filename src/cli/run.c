@@ -1,8 +1,8 @@
 /* spotter run: reads the options, and hands the job to the supervisor. */
+#include <spotter/cluster.h>
 #include <spotter/job.h>
 #include <spotter/progress.h>
 #include <spotter/render.h>
-#include <spotter/service.h>
 #include <spotter/store.h>
 
 #include "cli.h"

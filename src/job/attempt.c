@@ -248,6 +248,8 @@ void attempt_advance(struct job *job)
 		control_advance(job);
 		captures_advance(job);
 		sampling_advance(job);
+		vitals_advance(job);
+		unit_advance(job);
 		inventory_advance(job);
 		keeping_advance(job);
 		/* Before the phase too, since a restart clears what it has to tell. */

@@ -1,9 +1,9 @@
 /* Keeps the cheap facts about each process that ends abnormally, and decides which deserve a capture. */
 #include <sys/wait.h>
 
+#include <spotter/cluster.h>
 #include <spotter/model/hang.h>
 #include <spotter/proc.h>
-#include <spotter/service.h>
 
 #include "job.h"
 

@@ -173,6 +173,8 @@ struct job {
 	struct watchdog *watchdog;
 	struct control *control;
 	struct bystanders *bystanders;
+	struct unit *unit;
+	struct vitals *vitals;
 	VECTOR(struct arrival) arrivals;
 	struct cancel cancel;
 	int terminal;       /* the controlling one, or -1 */
@@ -272,6 +274,14 @@ void sampling_child_ended(struct job *job, pid_t pid);
 void sampling_fill(const struct job *job, const struct casualty *casualty, struct incident *incident);
 /* Returns whether nothing of it is left running. */
 bool sampling_stop(struct job *job);
+
+/* vitals.c */
+void vitals_advance(struct job *job);
+void vitals_child_ended(struct job *job, pid_t pid);
+
+/* unit.c */
+void unit_advance(struct job *job);
+void unit_child_ended(struct job *job, pid_t pid);
 
 /* inventory.c */
 void inventory_advance(struct job *job);

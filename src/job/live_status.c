@@ -1,8 +1,8 @@
 #include <spotter/checkpoint.h>
+#include <spotter/cluster.h>
 #include <spotter/proc.h>
 #include <spotter/redact.h>
 #include <spotter/relay_age.h>
-#include <spotter/service.h>
 
 #include "live_status.h"
 

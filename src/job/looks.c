@@ -2,9 +2,9 @@
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 
+#include <spotter/cluster.h>
 #include <spotter/model/hang.h>
 #include <spotter/proc.h>
-#include <spotter/service.h>
 
 #include "job.h"
 

@@ -74,7 +74,7 @@ static struct arrival *note_arrival(struct job *job, const siginfo_t *info, enum
 static void note_cancel(struct job *job, const struct signal_event *signal)
 {
 	if (job->cancel.count++ == 0 && signal->number == SIGTERM)
-		stand_in_order(&job->stand_in, (struct order){ .kind = ORDER_STOPPING });
+		stand_in_order(&job->stand_in, (struct order){ .kind = ORDER_NOTICE, .text = "STOPPING=1" });
 	/* When a terminal goes, more hang-ups follow the first. */
 	if (job->cancel.time == 0 || job->cancel.signal.number != SIGTERM)
 		job->cancel.signal = *signal;

@@ -116,14 +116,8 @@ static void obey(const struct stand_in_link *link, pid_t supervisor)
 		report_lost_supervisor(supervisor);
 
 	switch (order.kind) {
-	case ORDER_READY:
-		service_notify_ready();
-		break;
-	case ORDER_STATUS:
-		service_notify_status(order.text);
-		break;
-	case ORDER_STOPPING:
-		service_notify_stopping();
+	case ORDER_NOTICE:
+		service_notify(order.text);
 		break;
 	case ORDER_SUSPEND:
 		suspend(link);

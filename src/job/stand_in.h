@@ -19,9 +19,7 @@ struct inheritance {
 
 /* To the stand-in. In the other direction go the siginfo_t of the signals that it gets. */
 enum order_kind {
-	ORDER_READY,
-	ORDER_STATUS,
-	ORDER_STOPPING,
+	ORDER_NOTICE, /* for the service manager, which listens to the stand-in alone */
 	ORDER_SUSPEND,
 	ORDER_EXIT,
 };
@@ -30,7 +28,7 @@ struct order {
 	enum order_kind kind;
 	int wait_status;
 	bool supervisor_lingers;
-	char text[200];
+	char text[400];
 };
 
 struct stand_in_link {

@@ -13,9 +13,9 @@
 
 void status_announce(struct job *job)
 {
-	struct order order = { .kind = ORDER_STATUS };
-	int length =
-		snprintf(order.text, sizeof(order.text), "attempt %" PRId64, current_attempt(job)->number);
+	struct order order = { .kind = ORDER_NOTICE };
+	int length = snprintf(order.text, sizeof(order.text), "STATUS=attempt %" PRId64,
+	                      current_attempt(job)->number);
 
 	if (job->attempt.step.found)
 		snprintf(order.text + length, sizeof(order.text) - (size_t)length, ", step %" PRId64,
@@ -31,7 +31,7 @@ static void announce_readiness(struct job *job)
 		return;
 	job->said_ready = tracer_spawn_succeeded(job->tracer);
 	if (job->said_ready)
-		stand_in_order(&job->stand_in, (struct order){ .kind = ORDER_READY });
+		stand_in_order(&job->stand_in, (struct order){ .kind = ORDER_NOTICE, .text = "READY=1" });
 	else
 		job_due(job, time_monotonic() + EXEC_POLL);
 }

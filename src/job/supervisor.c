@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 
 #include <spotter/capture.h>
-#include <spotter/service.h>
+#include <spotter/cluster.h>
 
 #include "job.h"
 
@@ -103,6 +103,8 @@ static void on_child_ended(void *context, pid_t pid, int wait_status)
 	relay_child_ended(job->attempt.relay, pid);
 	capture_worker_ended(job, pid);
 	sampling_child_ended(job, pid);
+	vitals_child_ended(job, pid);
+	unit_child_ended(job, pid);
 	inventory_child_ended(job, pid);
 	survey_child_ended(job, pid);
 	looks_child_ended(job, pid);

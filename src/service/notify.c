@@ -15,20 +15,7 @@ bool service_is_managed(void)
 	return parse_integer(getenv("SYSTEMD_EXEC_PID"), &main_pid) < 0 || main_pid == getpid();
 }
 
-void service_notify_ready(void)
+void service_notify(const char *notice)
 {
-	sd_notify(false, "READY=1");
-}
-
-void service_notify_status(const char *text)
-{
-	/* A newline would begin another notice. */
-	AUTO(free_string) char *printable = text_printable(text);
-
-	sd_notifyf(false, "STATUS=%s", printable);
-}
-
-void service_notify_stopping(void)
-{
-	sd_notify(false, "STOPPING=1");
+	sd_notify(false, notice);
 }

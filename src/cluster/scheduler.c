@@ -1,5 +1,5 @@
 /* What batch schedulers and launchers say through the environment. */
-#include <spotter/service.h>
+#include <spotter/cluster.h>
 
 static const char *variable_value(const struct strings *environment, const char *name)
 {

@@ -1,7 +1,7 @@
 #include <setjmp.h>
 
+#include <spotter/cluster.h>
 #include <spotter/job_options.h>
-#include <spotter/service.h>
 
 #include <cmocka.h>
 

@@ -1,5 +1,5 @@
 /* Commands whose job runs under a daemon or on another host, out of a tracer's reach. */
-#include <spotter/service.h>
+#include <spotter/cluster.h>
 
 /* The program, and the verb where it has others that run nothing. */
 static const char *const launchers[] = {
