@@ -117,6 +117,19 @@ bool text_is_one_of(const char *text, const char *const *choices, size_t count);
 const char *path_base_name(const char *path);
 int parse_integer(const char *text, int64_t *ret); /* decimal, with nothing around it */
 
+/* By the patterns of fnmatch(). NULL matches nothing. A NULL pattern ends the list before `count`. */
+bool text_matches(const char *text, const char *pattern);
+bool text_matches_any(const char *text, const char *const *patterns, size_t count);
+
+/* What a mistyped word may have meant. Set `typed`, and offer each candidate. */
+struct suggestion {
+	const char *typed;
+	const char *best; /* NULL while none is near enough */
+	size_t distance;
+};
+
+void suggestion_consider(struct suggestion *suggestion, const char *candidate);
+
 /* The length of the well-formed UTF-8 character at `text`, or 0. */
 size_t utf8_character_length(const char *text, size_t available);
 /* Valid UTF-8: each stray byte, and NUL, is spelt \xNN. */

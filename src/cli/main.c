@@ -3,8 +3,6 @@
 
 #include "cli.h"
 
-#define VERB_LENGTH_MAX 16
-
 static const struct verb {
 	const char *name;
 	int (*run)(int argc, char **argv);
@@ -45,35 +43,16 @@ static int print_help(void)
 	return EXIT_SUCCESS;
 }
 
-/* The edits from one word to the other, where swapping two neighbours is one edit. */
-static size_t edit_distance(const char *a, const char *b)
-{
-	size_t cost[VERB_LENGTH_MAX + 1][VERB_LENGTH_MAX + 1] = { 0 };
-	size_t a_length = strnlen(a, VERB_LENGTH_MAX);
-	size_t b_length = strnlen(b, VERB_LENGTH_MAX);
-
-	for (size_t i = 0; i <= a_length; i++)
-		for (size_t j = 0; j <= b_length; j++) {
-			size_t best = i + j;
-			if (i > 0 && j > 0)
-				best = MIN(MIN(cost[i - 1][j], cost[i][j - 1]) + 1,
-				           cost[i - 1][j - 1] + (a[i - 1] != b[j - 1]));
-			if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
-				best = MIN(best, cost[i - 2][j - 2] + 1);
-			cost[i][j] = best;
-		}
-	return cost[a_length][b_length];
-}
-
 static int refuse_verb(const char *word)
 {
-	const struct verb *nearest = verbs;
+	struct suggestion suggestion = { .typed = word };
 
 	FOREACH_ARRAY(verb, verbs)
-		if (edit_distance(word, verb->name) < edit_distance(word, nearest->name))
-			nearest = verb;
-	if (edit_distance(word, nearest->name) <= strlen(nearest->name) / 2 && !text_equal(word, "sh"))
-		return usage_error(NULL, "unknown verb '%s'; did you mean '%s'?", word, nearest->name);
+		suggestion_consider(&suggestion, verb->name);
+	/* A script, a shell or a launcher such as mpirun is a command, however it is spelt. */
+	if (suggestion.best && suggestion.distance <= strlen(suggestion.best) / 2 && !strpbrk(word, "./") &&
+	    !text_has_suffix(word, "sh") && !text_has_suffix(word, "run"))
+		return usage_error(NULL, "unknown verb '%s'; did you mean '%s'?", word, suggestion.best);
 	return usage_error(NULL, "unknown verb '%s'; to supervise a command, use: spotter run %s ...", word,
 	                   word);
 }
