@@ -40,6 +40,18 @@ const char *environment_get(const struct strings *environment, const char *name)
 int proc_read_limits(int proc_dir, void (*visit)(const char *name, const char *value, void *context),
                      void *context);
 
+/* The values of kernel.yama.ptrace_scope, by who may be traced. A kernel without Yama reads as off. */
+enum yama_scope {
+	YAMA_OFF,
+	YAMA_DESCENDANTS,
+	YAMA_ADMIN_ONLY,
+	YAMA_NOBODY,
+};
+
+enum yama_scope proc_yama_scope(void);
+/* Whether it keeps this user from tracing a process that is no descendant. */
+bool proc_yama_forbids_attaching(void);
+
 /* Mappings */
 
 struct mapping {

@@ -1,5 +1,5 @@
 /* spotter detach */
-#include <fcntl.h>
+#include <spotter/proc.h>
 
 #include "live.h"
 
@@ -13,15 +13,6 @@ static const struct live_verb verb = {
 	.operands_max = 2,
 };
 
-static bool yama_forbids_attaching(void)
-{
-	AUTO(free_string) char *scope = NULL;
-
-	return geteuid() != 0 &&
-	       read_file_at(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope", 16, &scope, NULL) == 0 &&
-	       scope[0] != '0';
-}
-
 static void print_advice(pid_t pid)
 {
 	printf("Process %d runs on, untraced. A crash of it, or of what it starts from now on, gives no "
@@ -29,7 +20,7 @@ static void print_advice(pid_t pid)
 	       "  gdb -p %d\n"
 	       "  py-spy dump --pid %d\n",
 	       pid, pid, pid);
-	if (yama_forbids_attaching())
+	if (proc_yama_forbids_attaching())
 		puts("Here kernel.yama.ptrace_scope restricts attaching, so these may need sudo.");
 }
 

@@ -7,19 +7,19 @@
 
 static void explain_refusal(pid_t pid, int error)
 {
-	AUTO(free_string) char *scope = NULL;
+	enum yama_scope scope = proc_yama_scope();
 	struct proc_status status = { .uid = geteuid() };
 
 	proc_read_status(pid, &status);
-	read_file_at(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope", 1, &scope, NULL);
 	if (status.tracer != 0)
 		say("cannot attach to %d: process %d is already tracing it", pid, status.tracer);
 	else if (geteuid() != 0 && status.uid != geteuid())
 		say("cannot attach to %d: it belongs to another user", pid);
-	else if (error == -EPERM && scope && scope[0] != '0' && (geteuid() != 0 || scope[0] == '3'))
-		say("cannot attach to %d: Yama forbids it (kernel.yama.ptrace_scope is %s). %s", pid, scope,
-		    scope[0] == '3' ? "Only a reboot changes that"
-		                    : "Use sudo, or start the job with 'spotter run'");
+	else if (error == -EPERM && proc_yama_forbids_attaching())
+		say("cannot attach to %d: Yama forbids it (kernel.yama.ptrace_scope is %d). %s", pid,
+		    (int)scope,
+		    scope == YAMA_NOBODY ? "Only a reboot changes that"
+		                         : "Use sudo, or start the job with 'spotter run'");
 	else
 		say_error(error, "cannot attach to %d", pid);
 }

@@ -1,5 +1,4 @@
 /* --hold: keeps the first process that crashes in an attempt stopped at its fault, for a debugger. */
-#include <fcntl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -15,14 +14,6 @@ bool debugger_wants(const struct job *job)
 	       !job->attempt.debugger_offered && job->cancel.time == 0;
 }
 
-static bool yama_forbids_attaching(void)
-{
-	AUTO(free_string) char *scope = NULL;
-	return geteuid() != 0 &&
-	       read_file_at(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope", 8, &scope, NULL) == 0 &&
-	       scope[0] != '0';
-}
-
 static void offer(struct job *job, struct casualty *casualty, pid_t tid)
 {
 	AUTO(free_string) char *duration = duration_format(job->options->hold);
@@ -35,7 +26,7 @@ static void offer(struct job *job, struct casualty *casualty, pid_t tid)
 	job->attempt.debugger_deadline = time_monotonic() + job->options->hold;
 	casualty->to_print = casualty->examine = casualty->unsaved = true;
 	job_say(job, "process %d is held at its fault for %s, or until Ctrl-C. To look inside: %sgdb -p %d%s",
-	        pid, duration, yama_forbids_attaching() ? "sudo " : "", pid, thread);
+	        pid, duration, proc_yama_forbids_attaching() ? "sudo " : "", pid, thread);
 }
 
 static bool debugger_is_attached(pid_t pid)
