@@ -2,6 +2,7 @@ AM_CPPFLAGS = -include config.h -I$(top_srcdir)/include $(UNWIND_CFLAGS) $(DW_CF
 	$(SQLITE_CFLAGS) $(JANSSON_CFLAGS) $(PCRE2_CFLAGS) $(SMARTCOLS_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=gnu11 $(WARNING_CFLAGS) $(SANITIZER_CFLAGS)
 AM_LDFLAGS = -Wl,--as-needed
+ARFLAGS = cr
 LDADD = libspotter.a $(UNWIND_LIBS) $(DW_LIBS) $(SYSTEMD_LIBS) $(SQLITE_LIBS) $(JANSSON_LIBS) \
 	$(PCRE2_LIBS) $(SMARTCOLS_LIBS) -liberty -lZydis $(CMOCKA_LIBS)
 
@@ -14,7 +15,7 @@ libspotter_a_SOURCES =
 
 check_PROGRAMS =
 TESTS = $(check_PROGRAMS)
-EXTRA_DIST =
+EXTRA_DIST = bundle debian
 CLEANFILES =
 
 # Each folder lists its own sources and unit tests.
