@@ -202,6 +202,9 @@ struct consequence {
 	char *summary; /* "exited 1, 40 ms later" */
 	struct strings command;
 	bool main; /* the process that spotter started */
+	/* Of one that another spotter of the launch recorded */
+	char *host;
+	char *incident;
 };
 
 struct scheduler {
@@ -209,6 +212,22 @@ struct scheduler {
 	char *job;
 	char *step;
 	struct maybe restart;
+	char *array_task;  /* 88120_3 */
+	usec_t time_limit; /* when it falls, as the job was told at its start; 0 if it was not */
+	char *ending;      /* why the scheduler says that it signalled: one of cluster.h's ENDING_ names */
+};
+
+/* One spotter's place among several that were started together, each around a part of one job. */
+struct launch {
+	char *launcher;  /* srun, mpirun, torchrun */
+	char *key;       /* the same for all of them; NULL where nothing ties them together */
+	bool key_reused; /* it is an address, which a later launch may have too */
+	bool per_node;   /* around torchrun, whose workers are the ranks */
+	struct maybe rank;
+	struct maybe size;
+	struct maybe node;
+	struct maybe restart;              /* by the launcher itself */
+	struct maybe checkpoint_chosen_by; /* the rank whose choice this one took */
 };
 
 /* Another process of the same incident. */
@@ -236,6 +255,7 @@ struct incident {
 	usec_t time;
 	char *host;
 	struct scheduler *scheduler;
+	struct launch *launch;
 	enum incident_kind kind;
 	bool fatal;
 	struct signal_info *signal;
@@ -305,6 +325,8 @@ struct checkpoints {
 struct checkpoint_survey {
 	struct checkpoints found; /* newest first */
 	struct strings problems;  /* what could not be read, so that the list may be incomplete */
+	struct maybe chosen_by;   /* the rank whose survey this is, where it is another's */
+	char *disagreement;       /* why this rank cannot start from what that one chose */
 };
 
 struct attempt {
@@ -329,6 +351,7 @@ struct run {
 	char *name;
 	char *host;
 	struct scheduler *scheduler;
+	struct launch *launch;
 	struct strings command;
 	char *directory;
 	int64_t pid; /* spotter's */
@@ -360,8 +383,8 @@ extern const struct record_type frame_record, thread_record, process_record, thr
 	hang_facts_record, checkpoint_record, checkpoint_survey_record, file_open_record, fault_facts_record,
 	resource_facts_record, data_facts_record, software_record, software_changes_record, recurrence_record,
 	exception_record, signal_record, data_file_record, module_record, finding_record, progress_record,
-	consequence_record, scheduler_record, other_process_record, incident_record, attempt_record,
-	run_record;
+	consequence_record, scheduler_record, launch_record, other_process_record, incident_record,
+	attempt_record, run_record;
 
 /* Frees what the record owns, and zeroes it. */
 void record_clear(const struct record_type *type, void *record);

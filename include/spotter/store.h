@@ -6,6 +6,8 @@
 
 #include <spotter/model.h>
 
+#define SERVICES_DIRECTORY "/var/lib/spotter"
+
 /* The absolute state folder: `named` (which may be NULL), else from the variables, else in the home. */
 int store_directory(const char *named, char **ret);
 

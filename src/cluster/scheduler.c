@@ -1,5 +1,5 @@
 /* What batch schedulers and launchers say through the environment. */
-#include <spotter/cluster.h>
+#include "internal.h"
 
 static const char *variable_value(const struct strings *environment, const char *name)
 {
@@ -32,10 +32,34 @@ struct maybe rank_from_environment(const struct strings *environment)
 	return (struct maybe){ 0 };
 }
 
-static const char *own_variable(const char *name)
+const char *own_variable(const char *name)
 {
 	const char *value = name ? getenv(name) : NULL;
 	return value && *value ? value : NULL;
+}
+
+struct maybe count_from_text(const char *text)
+{
+	int64_t count = 0;
+	return parse_integer(text, &count) == 0 && count >= 0 ? known(count) : (struct maybe){ 0 };
+}
+
+/* PBS has an array's index in the job's id already. */
+static void describe_job(struct scheduler *scheduler)
+{
+	const char *lsf_index = own_variable("LSB_JOBINDEX");
+	const char *array = own_variable("SLURM_ARRAY_JOB_ID");
+	const char *index = own_variable("SLURM_ARRAY_TASK_ID");
+	struct maybe end = count_from_text(own_variable("SLURM_JOB_END_TIME"));
+
+	if (text_equal(scheduler->kind, "lsf") && count_from_text(lsf_index).value > 0)
+		scheduler->array_task = text_format("%s[%s]", scheduler->job, lsf_index);
+	if (!text_equal(scheduler->kind, "slurm"))
+		return;
+	if (array && index)
+		scheduler->array_task = text_format("%s_%s", array, index);
+	if (end.value <= UINT32_MAX)
+		scheduler->time_limit = end.value * SECOND;
 }
 
 struct scheduler *scheduler_from_environment(void)
@@ -64,6 +88,7 @@ struct scheduler *scheduler_from_environment(void)
 		scheduler->step = text_copy(own_variable(convention->step));
 		if (convention->restart && (!restart || parse_integer(restart, &count) == 0))
 			scheduler->restart = known(count);
+		describe_job(scheduler);
 		return scheduler;
 	}
 	return NULL;

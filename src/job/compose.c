@@ -137,6 +137,7 @@ void incident_compose(const struct job *job, const struct casualty *casualty, st
 	borrowed.name = job->run.name;
 	borrowed.host = job->run.host;
 	borrowed.scheduler = job->run.scheduler;
+	borrowed.launch = job->run.launch;
 	borrowed.fatal = leader == job->attempt.root || death->main;
 	borrowed.caused_by = leader == casualty ? NULL : leader->id;
 	borrowed.files_traced = job->options->trace_files && job->trace_refusal == 0;

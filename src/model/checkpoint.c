@@ -22,6 +22,8 @@ const struct record_type checkpoint_record = RECORD_TYPE(checkpoint, checkpoint_
 static const struct field survey_fields[] = {
 	FIELD(checkpoint_survey, found, FIELD_VECTOR, .record = &checkpoint_record),
 	FIELD(checkpoint_survey, problems, FIELD_STRINGS),
+	FIELD(checkpoint_survey, chosen_by, FIELD_MAYBE, .sparse = true),
+	FIELD(checkpoint_survey, disagreement, FIELD_TEXT, .sparse = true),
 };
 const struct record_type checkpoint_survey_record = RECORD_TYPE(checkpoint_survey, survey_fields);
 

@@ -21,9 +21,13 @@ static const struct field progress_fields[] = {
 const struct record_type progress_record = RECORD_TYPE(progress, progress_fields);
 
 static const struct field consequence_fields[] = {
-	FIELD(consequence, pid, FIELD_INTEGER),  FIELD(consequence, rank, FIELD_MAYBE),
-	FIELD(consequence, summary, FIELD_TEXT), FIELD(consequence, command, FIELD_STRINGS),
+	FIELD(consequence, pid, FIELD_INTEGER),
+	FIELD(consequence, rank, FIELD_MAYBE),
+	FIELD(consequence, summary, FIELD_TEXT),
+	FIELD(consequence, command, FIELD_STRINGS),
 	FIELD(consequence, main, FIELD_FLAG),
+	FIELD(consequence, host, FIELD_TEXT, .sparse = true),
+	FIELD(consequence, incident, FIELD_TEXT, .sparse = true),
 };
 const struct record_type consequence_record = RECORD_TYPE(consequence, consequence_fields);
 
@@ -44,6 +48,7 @@ static const struct field incident_fields[] = {
 	FIELD(incident, time, FIELD_TIME),
 	FIELD(incident, host, FIELD_TEXT),
 	FIELD(incident, scheduler, FIELD_POINTER, .record = &scheduler_record),
+	FIELD(incident, launch, FIELD_POINTER, .record = &launch_record),
 	FIELD(incident, kind, FIELD_ENUM, .names = incident_kind_names),
 	FIELD(incident, fatal, FIELD_FLAG),
 	FIELD(incident, signal, FIELD_POINTER, .record = &signal_record),

@@ -8,8 +8,24 @@ static const struct field scheduler_fields[] = {
 	FIELD(scheduler, job, FIELD_TEXT),
 	FIELD(scheduler, step, FIELD_TEXT),
 	FIELD(scheduler, restart, FIELD_MAYBE),
+	FIELD(scheduler, array_task, FIELD_TEXT, .sparse = true),
+	FIELD(scheduler, time_limit, FIELD_TIME, .sparse = true),
+	FIELD(scheduler, ending, FIELD_TEXT, .sparse = true),
 };
 const struct record_type scheduler_record = RECORD_TYPE(scheduler, scheduler_fields);
+
+static const struct field launch_fields[] = {
+	FIELD(launch, launcher, FIELD_TEXT),
+	FIELD(launch, key, FIELD_TEXT),
+	FIELD(launch, key_reused, FIELD_FLAG, .sparse = true),
+	FIELD(launch, per_node, FIELD_FLAG),
+	FIELD(launch, rank, FIELD_MAYBE),
+	FIELD(launch, size, FIELD_MAYBE),
+	FIELD(launch, node, FIELD_MAYBE),
+	FIELD(launch, restart, FIELD_MAYBE),
+	FIELD(launch, checkpoint_chosen_by, FIELD_MAYBE, .sparse = true),
+};
+const struct record_type launch_record = RECORD_TYPE(launch, launch_fields);
 
 static const struct field attempt_fields[] = {
 	FIELD(attempt, number, FIELD_INTEGER),
@@ -34,6 +50,7 @@ static const struct field run_fields[] = {
 	FIELD(run, name, FIELD_TEXT),
 	FIELD(run, host, FIELD_TEXT),
 	FIELD(run, scheduler, FIELD_POINTER, .record = &scheduler_record),
+	FIELD(run, launch, FIELD_POINTER, .record = &launch_record),
 	FIELD(run, command, FIELD_STRINGS),
 	FIELD(run, directory, FIELD_TEXT),
 	FIELD(run, pid, FIELD_INTEGER),

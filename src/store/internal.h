@@ -5,7 +5,6 @@
 
 #include <spotter/store.h>
 
-#define SERVICES_DIRECTORY "/var/lib/spotter"
 #define LOCK_WAIT (4 * SECOND)
 
 /* directory.c */
