@@ -193,6 +193,8 @@ char *id_generate(void);
 PRINTF_LIKE(1, 2) void say(const char *format, ...);
 /* The same, followed by the meaning of the negative errno, which it returns. */
 PRINTF_LIKE(2, 3) int say_error(int error, const char *format, ...);
+/* The first lines that this process has said, without their prefix, or NULL. */
+const char *said_so_far(void);
 
 /* Workers: forked children for whatever may block, crash or grow without bound. */
 
