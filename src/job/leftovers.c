@@ -1,7 +1,7 @@
 /* Ends what is left of an attempt: first by waiting, then with SIGTERM, and after the grace with SIGKILL. */
 #include <spotter/proc.h>
 
-#include "job.h"
+#include "unit.h"
 
 /* Most follow their parent at once, and a `tee` should get to write its last lines. */
 #define NATURAL_END (250 * MILLISECOND)
@@ -60,6 +60,12 @@ static bool end_survivors(struct job *job, const struct pids *survivors)
 	struct attempt_state *attempt = &job->attempt;
 	bool spotter_was_killed = job->stand_in.socket < 0;
 
+	if (!spotter_was_killed && attempt->killed_at == 0 && unit_awaits_save(job)) {
+		/* The grace counts from the end of the save, which may still have to be renamed. */
+		if (attempt->terminated_at != 0)
+			attempt->terminated_at = time_monotonic();
+		return false;
+	}
 	if (!spotter_was_killed && attempt->terminated_at == 0) {
 		if (attempt->main_ended && !job_due(job, attempt->phase_started + NATURAL_END))
 			return false;

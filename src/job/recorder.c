@@ -7,7 +7,7 @@
 #include <spotter/redact.h>
 #include <spotter/store.h>
 
-#include "job.h"
+#include "unit.h"
 
 #define SAVE_TIME_MAX (20 * SECOND)
 /* A worker in uninterruptible sleep outlives its deadline. */
@@ -251,7 +251,8 @@ bool recorder_is_saved(const struct job *job)
 
 bool recorder_is_printed(const struct job *job)
 {
-	return job->recorder.printer == 0 && job->recorder.notices.count == 0 && !anything_to_print(job);
+	return job->recorder.printer == 0 && job->recorder.notices.count == 0 && !anything_to_print(job) &&
+	       !unit_is_writing(job);
 }
 
 void recorder_worker_ended(struct job *job, pid_t pid, int wait_status)

@@ -10,7 +10,7 @@
 
 #include <spotter/proc.h>
 
-#include "job.h"
+#include "unit.h"
 
 #define FORWARD_DELAY (100 * MILLISECOND)
 /* How far apart the copies of one signal may be, when a sender goes through the processes one by one. */
@@ -193,7 +193,7 @@ static void settle(struct job *job, struct arrival *arrival)
 
 	/* A request to stop that only spotter got can wait for the job to finish its save. */
 	if (arrival->counted && !to_group && !arrival->at_job && !job->attempt.main_ended &&
-	    !survey_may_stop_job(job)) {
+	    (!survey_may_stop_job(job) || unit_awaits_save(job))) {
 		arrival->time = time_monotonic() - FORWARD_DELAY;
 		return;
 	}
