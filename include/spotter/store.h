@@ -13,6 +13,9 @@ int store_directory(const char *named, char **ret);
 
 /* Writing */
 
+/* Makes the folder, within the state folder, in which the ranks of a launch agree. */
+int store_make_launches_directory(const char *directory, char **ret);
+
 enum {
 	STORE_SAVED = 0,
 	STORE_SPOOLED = 1, /* safe, and seen by queries, but SQLite refused it */
@@ -41,7 +44,8 @@ struct store_filter {
 	const char *name;
 	const char *host;
 	const char *cause; /* the id of a finding */
-	bool all;          /* also those that another incident caused */
+	const char *fingerprint;
+	bool all; /* also those that another incident caused */
 	struct maybe limit;
 };
 
@@ -57,7 +61,10 @@ const char *store_path(const struct store *store);
 /* A sentence for each file that could not be read so far. Such a file never hides the others. */
 const struct strings *store_problems(const struct store *store);
 
-/* Visits what the filter selects, newest first. The record lasts only for the call. Returns how many. */
+/*
+ * Visits what the filter selects, newest first. The record lasts only for the call. Returns how many. The
+ * incidents of one launch come as a root and its consequences, which are the same under any filter.
+ */
 size_t store_each_incident(struct store *store, const struct store_filter *filter, enum store_detail detail,
                            void (*visit)(const struct incident *incident, void *context), void *context);
 

@@ -58,11 +58,15 @@ static int show_by_run(struct query *query, const char *prefix)
 
 	filter.run = prefix;
 	filter.limit.known = false;
+	filter.all = true;
 	if (!query->filter.run)
 		store_each_incident(query->store, &filter, STORE_SUMMARY, collect_run, &runs);
 	if (runs.count > 1)
 		return refuse_ambiguous(prefix, &runs);
-	if (runs.count == 1 && show_newest(query, filter) > 0)
+	/* The run of a rank that only followed another has no root. */
+	struct store_filter roots = filter;
+	roots.all = query->filter.all;
+	if (runs.count == 1 && (show_newest(query, roots) > 0 || show_newest(query, filter) > 0))
 		return EXIT_SUCCESS;
 	say("no incident in %s has the ID '%s'%s", store_path(query->store), prefix,
 	    query->filtered ? " and matches the filters" : "");

@@ -11,11 +11,18 @@ struct search {
 	struct likeness *likeness;
 };
 
+/* A bug that strikes all ranks at once has struck once. */
+static bool are_of_one_launch(const struct incident *a, const struct incident *b)
+{
+	return a->launch && b->launch && a->launch->key && text_equal(a->launch->key, b->launch->key) &&
+	       !text_equal(a->run, b->run) && a->time >= b->attempt_started;
+}
+
 static void add_other(const struct incident *other, void *context)
 {
 	struct search *search = context;
 
-	if (text_equal(other->id, search->incident->id))
+	if (text_equal(other->id, search->incident->id) || are_of_one_launch(other, search->incident))
 		return;
 	if (search->likeness->shared.count < MEMBERS_MAX)
 		likeness_add(search->likeness, other);
@@ -34,7 +41,9 @@ void recurrence_examine(struct incident *incident, const char *state_directory)
 	    store_open(state_directory, &store) < 0)
 		return;
 	likeness_add(&likeness, incident);
-	store_each_alike(store, incident->fingerprint, MEMBERS_MAX + 1, add_other, &search);
+	const struct store_filter alike = { .fingerprint = incident->fingerprint,
+		                            .limit = known(MEMBERS_MAX + 1) };
+	store_each_incident(store, &alike, STORE_SUMMARY, add_other, &search);
 	if (likeness.shared.count < 2)
 		return;
 	if (likeness_is_on_one_host(&likeness))

@@ -103,6 +103,9 @@ void keeping_advance(struct job *job)
 {
 	if (job->options->keep <= 0 || job->attempt.phase != PHASE_RUNNING || job->attempt.started == 0)
 		return;
+	/* The rank that chose the checkpoint keeps the copies for all. */
+	if (job->run.launch && job->run.launch->checkpoint_chosen_by.known)
+		return;
 	if (!job->keeping)
 		job->keeping = NEW(struct keeping);
 	if (job->keeping->attempt_started == job->attempt.started || job->keeping->keeper > 0)

@@ -119,9 +119,10 @@ static char *refuse_fresh_start(const struct job *job, const struct checkpoint_s
 			job->run.attempts.count > 0 && !resumed_before && !job->found_checkpoints_at_start;
 		if (!ours && !checkpoint->temporary && !checkpoint->set_aside_as)
 			return text_format("there are checkpoints, but none is usable: %s (%s). To start "
-			                   "from scratch, move them away or add --set-aside-torn",
+			                   "from scratch, move them away%s",
 			                   checkpoint->path,
-			                   checkpoint->reason ? checkpoint->reason : "not usable");
+			                   checkpoint->reason ? checkpoint->reason : "not usable",
+			                   job->run.launch ? "" : " or add --set-aside-torn");
 	}
 	return NULL;
 }
@@ -135,6 +136,29 @@ static void take_survey(struct job *job, struct checkpoint_survey *survey)
 	mark_unloadable(job, survey);
 }
 
+/*
+ * One rank that starts again finds its peers gone or waiting elsewhere, and what it takes for torn may be a
+ * peer's save. torchrun's agents do meet again, but their spotters would each choose a checkpoint.
+ */
+static char *refuse_options_of_one_rank(const struct job *job)
+{
+	const struct launch *launch = job->run.launch;
+	const struct job_options *options = job->options;
+
+	if (!launch || options->attach)
+		return NULL;
+	bool restarts = options->restarts > 0 && (!launch->per_node || job->run.checkpoints_watched);
+	if (!restarts && !options->set_aside_torn)
+		return NULL;
+	return text_format(
+		"%s cannot work with one spotter for each %s under %s, since %s. Let the scheduler "
+		"requeue the whole job, which resumes by --checkpoint and --resume: see the requeue "
+		"recipe under CLUSTERS in spotter(1). If the tasks are independent, set SPOTTER_LAUNCH=none",
+		restarts ? "--restarts" : "--set-aside-torn", launch->per_node ? "node" : "rank",
+		launch->launcher,
+		restarts ? "all must start again together" : "one could rename what another is saving");
+}
+
 bool restart_plan_first(struct job *job)
 {
 	AUTO(checkpoint_survey_clear) struct checkpoint_survey survey = { 0 };
@@ -142,13 +166,18 @@ bool restart_plan_first(struct job *job)
 
 	take_survey(job, &survey);
 	plan_from(&job->plan, &survey);
-	AUTO(free_string) char *refusal = refuse_fresh_start(job, &survey);
+	AUTO(free_string) char *refusal = refuse_options_of_one_rank(job) ?: text_copy(survey.disagreement) ?: refuse_fresh_start(job, &survey);
 	if (refusal) {
 		say("not starting %s: %s", job->run.name, refusal);
 		return false;
 	}
 	FOREACH(checkpoint, &survey.found)
 		job->found_checkpoints_at_start |= !checkpoint->temporary && !checkpoint->set_aside_as;
+
+	if (job->run.launch && survey.chosen_by.known) {
+		job->run.launch->checkpoint_chosen_by = survey.chosen_by;
+		return true;
+	}
 
 	/* A plain resume is part of a good run, which prints nothing. */
 	describe_plan(&line, job);

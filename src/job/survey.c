@@ -6,7 +6,9 @@
 #include <sys/wait.h>
 
 #include <spotter/checkpoint.h>
+#include <spotter/cluster.h>
 #include <spotter/keep.h>
+#include <spotter/store.h>
 
 #include "job.h"
 
@@ -38,6 +40,29 @@ static void set_aside_torn(struct checkpoint_survey *survey, bool job_just_died)
 	}
 }
 
+/* Without an agreement the job still runs, as it does without a store. */
+static void agree_with_other_ranks(const struct job *job, struct checkpoint_survey *survey)
+{
+	const struct launch *launch = job->run.launch;
+	const char *state = job->options->state_directory;
+	AUTO(free_string) char *directory = NULL;
+
+	if (!launch->key || launch->key_reused || !launch->rank.known) {
+		if (launch->rank.value == 0 && survey->found.count > 0)
+			say("nothing names this launch, so each spotter chooses its own checkpoint; to have "
+			    "them "
+			    "agree, set SPOTTER_LAUNCH to a word that is new each time");
+		return;
+	}
+	int r = state ? store_make_launches_directory(state, &directory) : -ENOENT;
+	if (r >= 0)
+		r = launch_agree(launch, directory, &job->options->checkpoints, survey);
+	if (r < 0)
+		say_error(r,
+		          "this rank chooses its own checkpoint, for it cannot agree with the others in %s",
+		          state ? state : "the state folder");
+}
+
 static int survey_in_worker(void *context)
 {
 	const struct job *job = context;
@@ -47,7 +72,9 @@ static int survey_in_worker(void *context)
 	/* A folder that cannot be entered is reported by the attempt that needs it. */
 	if (enter_job_folder(job) == 0)
 		checkpoints_find(&job->options->checkpoints, &survey);
-	if (job->options->set_aside_torn && attempts <= job->options->restarts)
+	if (job->run.launch && attempts == 0)
+		agree_with_other_ranks(job, &survey);
+	if (job->options->set_aside_torn && !job->run.launch && attempts <= job->options->restarts)
 		set_aside_torn(&survey, attempts > 0);
 	return record_to_fd(&checkpoint_survey_record, &survey, job->survey.result) < 0 ? EXIT_FAILURE
 	                                                                                : EXIT_SUCCESS;

@@ -1,4 +1,6 @@
 /* The other processes: those that failed alike, and those whose end followed. */
+#include <inttypes.h>
+
 #include <spotter/model/hang.h>
 
 #include "sections.h"
@@ -42,6 +44,14 @@ static char *describe_consequence(const struct consequence *consequence, bool fu
 	AUTO(free_string) char *fitted = fit_command(command, full ? UNLIMITED : COMMAND_WIDTH_MAX);
 	const char *summary = consequence->summary ? consequence->summary : "ended";
 
+	if (consequence->host && full && consequence->incident)
+		return text_format("%s on %s %s (incident %s)", who, consequence->host, summary,
+		                   consequence->incident);
+	if (consequence->host && consequence->rank.known)
+		return text_format("rank %" PRId64 " on %s %s", consequence->rank.value, consequence->host,
+		                   summary);
+	if (consequence->host)
+		return text_format("%s on %s %s", who, consequence->host, summary);
 	if (consequence->rank.known && !full)
 		return text_format("%s %s", who, summary);
 	if (fitted[0] == '\0')

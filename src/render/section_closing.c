@@ -77,9 +77,11 @@ void draw_more(struct screen *screen, const struct report *report, size_t room)
 	if (options->full || !report->incident->id)
 		return;
 
-	AUTO(free_string) char *id = words_quote(report->incident->id);
-	buffer_addf(&command, "spotter show %s --full", id);
-	screen_start_field(screen, "More");
+	/* What another rank did first matters more than the details of this one. */
+	const char *root = report->incident->launch ? report->incident->caused_by : NULL;
+	AUTO(free_string) char *id = words_quote(root ? root : report->incident->id);
+	buffer_addf(&command, "spotter show %s%s", id, root ? "" : " --full");
+	screen_start_field(screen, root ? "First failure" : "More");
 	if (options->state_dir) {
 		AUTO(free_string) char *directory = words_quote(options->state_dir);
 		/* A path broken over lines could not be pasted, and the reader has just typed it. */

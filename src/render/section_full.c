@@ -231,6 +231,12 @@ void draw_setting(struct screen *screen, const struct report *report, UNUSED siz
 		draw_fact(screen, "scheduler's step", incident->scheduler->step);
 		draw_number(screen, "scheduler's restart", incident->scheduler->restart);
 	}
+	if (incident->launch) {
+		draw_fact(screen, "launcher", incident->launch->launcher);
+		draw_fact(screen, "launch", incident->launch->key);
+		draw_number(screen, "spotters in the launch", incident->launch->size);
+		draw_number(screen, "node", incident->launch->node);
+	}
 	draw_process_facts(screen, &incident->process);
 }
 

@@ -12,7 +12,10 @@ void draw_process(struct screen *screen, const struct report *report, size_t roo
 
 	AUTO(free_string) char *who = words_process(process->pid, process->rank);
 	AUTO(free_string) char *command = words_command(&process->command, report->options->full);
-	AUTO(free_string) char *text = text_format("%s%s%s", who, command[0] != '\0' ? ": " : "", command);
+	const char *host = report->incident->launch ? report->incident->host : NULL;
+	AUTO(free_string)
+	char *text = text_format("%s%s%s%s%s", who, host ? " on " : "", host ? host : "",
+	                         command[0] != '\0' ? ": " : "", command);
 	screen_start_field(screen, "Process");
 	screen_wrap(screen, STYLE_PLAIN, text, room);
 }
@@ -68,7 +71,9 @@ void draw_when(struct screen *screen, const struct report *report, size_t room)
 	if (incident->attempt > 1)
 		buffer_addf(&words, ", attempt %" PRId64, incident->attempt);
 	if (scheduler && scheduler->kind && scheduler->job)
-		buffer_addf(&words, ", %s job %s", scheduler->kind, scheduler->job);
+		buffer_addf(&words, ", %s job %s", scheduler->kind, scheduler->array_task ?: scheduler->job);
+	if (scheduler && scheduler->restart.value > 0)
+		buffer_addf(&words, ", restart %" PRId64, scheduler->restart.value);
 	screen_start_field(screen, "When");
 	screen_wrap(screen, STYLE_PLAIN, words.data, room);
 }

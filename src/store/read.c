@@ -27,8 +27,8 @@ static bool parse_row(struct store *store, const struct source *source, const ch
 	return false;
 }
 
-static bool load_incident(struct store *store, const struct key *key, enum store_detail detail,
-                          struct incident *ret)
+static bool load_incident(struct store *store, const struct keys *keys, const struct key *key,
+                          enum store_detail detail, struct incident *ret)
 {
 	AUTO(sql_finalize) sqlite3_stmt *row = NULL;
 	const char *sql = detail == STORE_WHOLE ? "SELECT record FROM stored_records WHERE id = ?1"
@@ -38,6 +38,10 @@ static bool load_incident(struct store *store, const struct key *key, enum store
 	    !parse_row(store, key->source, key->id, sql_text(row, 0), &incident_record, ret))
 		return false;
 	text_replace(&ret->id, text_copy(key->id)); /* Callers rely on it, whatever was done to the file. */
+
+	const struct launch_member *member = launches_find(&keys->launches, key->id);
+	if (member)
+		launch_complete_incident(member, ret);
 	return true;
 }
 
@@ -49,7 +53,7 @@ size_t store_each_incident(struct store *store, const struct store_filter *filte
 
 	FOREACH(key, &keys) {
 		AUTO(incident_clear) struct incident incident = { 0 };
-		if (load_incident(store, key, detail, &incident)) {
+		if (load_incident(store, &keys, key, detail, &incident)) {
 			visit(&incident, context);
 			visited++;
 		}
@@ -64,7 +68,7 @@ int store_load_incident(struct store *store, const char *id, struct incident *re
 
 	FOREACH(key, &keys)
 		if (text_equal(key->id, id))
-			return load_incident(store, key, STORE_WHOLE, ret) ? 0 : -EBADMSG;
+			return load_incident(store, &keys, key, STORE_WHOLE, ret) ? 0 : -EBADMSG;
 	return -ENOENT;
 }
 

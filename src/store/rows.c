@@ -1,6 +1,8 @@
 /* Records into rows. */
 #include <inttypes.h>
 
+#include <spotter/cluster_failure.h>
+
 #include "internal.h"
 
 #define SUMMARY_FRAMES 16
@@ -43,6 +45,35 @@ static int put_causes(sqlite3 *db, const struct incident *incident, const char *
 	return result;
 }
 
+static char *number_or_null(struct maybe number)
+{
+	return number.known ? text_format("%" PRId64, number.value) : NULL;
+}
+
+/* All that it takes to find a launch's root, so that no reader parses a thousand records for one line. */
+static int put_launch(sqlite3 *db, const struct incident *incident)
+{
+	const struct launch *launch = incident->launch;
+	AUTO(strings_clear) struct strings values = { 0 };
+
+	if (!launch || !launch->key)
+		return SQLITE_OK;
+	strings_add(&values, incident->id);
+	strings_add(&values, launch->key);
+	strings_addf(&values, "%d", launch->key_reused);
+	strings_take(&values, number_or_null(launch->rank));
+	strings_addf(&values, "%d", (int)launch_standing(incident));
+	strings_take(&values, launch_describe_death(incident));
+	strings_addf(&values, "%" PRId64, incident->attempt_started);
+	strings_addf(&values, "%" PRId64, incident->process.pid);
+	strings_take(&values, number_or_null(incident->process.rank));
+	return sql_change(
+		db,
+		"UPDATE stored_incidents SET launch = ?2, launch_reused = ?3, launch_rank = ?4,"
+		" standing = ?5, death = ?6, attempt_started = ?7, pid = ?8, rank = ?9 WHERE id = ?1",
+		(const char *const *)values.items, values.count);
+}
+
 int rows_put_incident(sqlite3 *db, const char *text)
 {
 	AUTO(json_release) json_t *json = json_loads(text, 0, NULL);
@@ -76,6 +107,8 @@ int rows_put_incident(sqlite3 *db, const char *text)
 
 	const char *whole[] = { incident.id, text };
 	result = sql_change(db, "INSERT OR REPLACE INTO stored_records VALUES (?1, ?2)", whole, COUNT(whole));
+	if (result == SQLITE_OK)
+		result = put_launch(db, &incident);
 	return result == SQLITE_OK ? put_causes(db, &incident, time) : result;
 }
 

@@ -5,6 +5,7 @@
 struct query {
 	struct buffer sql;
 	struct strings values;
+	bool roots_only;
 };
 
 static void query_clear(struct query *query)
@@ -39,10 +40,10 @@ static void require_prefix(struct query *query, const char *column, const char *
 
 static struct query query_build(const struct store_filter *filter)
 {
-	struct query query = { 0 };
+	struct query query = { .roots_only = !filter->all };
 	bool by_prefix = filter->id || filter->run;
 
-	buffer_addf(&query.sql, "SELECT id, time, revision FROM %s WHERE %s",
+	buffer_addf(&query.sql, "SELECT id, time, revision, launch FROM %s WHERE %s",
 	            filter->cause ? "stored_causes CROSS JOIN stored_incidents USING (id, time)"
 	                          : "stored_incidents",
 	            filter->all ? "1" : "caused_by IS NULL");
@@ -52,11 +53,12 @@ static struct query query_build(const struct store_filter *filter)
 	require(&query, by_prefix ? "+host =" : "host =", filter->host);
 	require(&query, by_prefix ? "+kind =" : "kind =",
 	        filter->kind.known ? incident_kind_names[filter->kind.value] : NULL);
+	require(&query, "fingerprint =", filter->fingerprint);
 	require_time(&query, "time >=", filter->since);
 	require_time(&query, "time <", filter->until);
 	require_prefix(&query, "id", filter->id);
 	require_prefix(&query, "run", filter->run);
-	buffer_addf(&query.sql, " ORDER BY %stime DESC, id DESC LIMIT ?", by_prefix ? "+" : "");
+	buffer_addf(&query.sql, " ORDER BY %stime DESC, id DESC", by_prefix ? "+" : "");
 	return query;
 }
 
@@ -64,6 +66,7 @@ static void key_clear(struct key *key)
 {
 	free(key->id);
 	free(key->time);
+	free(key->launch);
 }
 
 void keys_clear(struct keys *keys)
@@ -71,6 +74,7 @@ void keys_clear(struct keys *keys)
 	FOREACH(key, keys)
 		key_clear(key);
 	free(keys->items);
+	launches_clear(&keys->launches);
 	*keys = (struct keys){ 0 };
 }
 
@@ -102,19 +106,30 @@ static void keys_sort(struct keys *keys, int (*compare)(const void *, const void
 		qsort(keys->items, keys->count, sizeof(*keys->items), compare);
 }
 
-/* Leaves the newest `limit` that are not outdated, in order. */
-static void keys_trim(struct keys *keys, int64_t limit)
+/* Neighbours of one launch count as one where only roots are wanted, since they mostly have one. */
+static bool count_as_one(const char *launch, const char *previous, bool by_launch)
+{
+	return by_launch && launch && text_equal(launch, previous);
+}
+
+/* Leaves the newest `limit` that are not outdated, in order. Returns whether there were that many. */
+static bool keys_trim(struct keys *keys, int64_t limit, bool by_launch)
 {
 	size_t kept = 0;
+	int64_t counted = 0;
 
 	keys_sort(keys, compare_newest_first);
 	FOREACH(key, keys) {
-		if (key->outdated || (int64_t)kept >= limit)
+		if (!key->outdated)
+			counted += kept == 0 ||
+			           !count_as_one(key->launch, keys->items[kept - 1].launch, by_launch);
+		if (key->outdated || counted > limit)
 			key_clear(key);
 		else
 			keys->items[kept++] = *key;
 	}
 	keys->count = kept;
+	return counted >= limit;
 }
 
 static int collect(struct source *source, const struct query *query, int64_t limit, struct keys *keys)
@@ -125,15 +140,22 @@ static int collect(struct source *source, const struct query *query, int64_t lim
 	if (result != SQLITE_OK)
 		return result;
 
-	sqlite3_bind_int64(rows, (int)query->values.count + 1, limit);
-	while ((result = sqlite3_step(rows)) == SQLITE_ROW)
-		if (sql_text(rows, 0) && sql_text(rows, 1))
-			*PUSH(keys) = (struct key){
-				.id = text_copy(sql_text(rows, 0)),
-				.time = text_copy(sql_text(rows, 1)),
-				.revision = sqlite3_column_int64(rows, 2),
-				.source = source,
-			};
+	const char *previous = NULL;
+	for (int64_t counted = 0; (result = sqlite3_step(rows)) == SQLITE_ROW;) {
+		if (!sql_text(rows, 0) || !sql_text(rows, 1))
+			continue;
+		counted += !count_as_one(sql_text(rows, 3), previous, query->roots_only);
+		if (counted > limit)
+			break;
+		*PUSH(keys) = (struct key){
+			.id = text_copy(sql_text(rows, 0)),
+			.time = text_copy(sql_text(rows, 1)),
+			.launch = text_copy(sql_text(rows, 3)),
+			.revision = sqlite3_column_int64(rows, 2),
+			.source = source,
+		};
+		previous = keys->items[keys->count - 1].launch;
+	}
 	return result;
 }
 
@@ -183,6 +205,24 @@ static int mark_outdated(struct source *source, struct keys *keys)
 	return result;
 }
 
+static void ask_for_launches(struct keys *keys)
+{
+	struct strings wanted = { 0 };
+
+	FOREACH(key, keys)
+		if (key->launch && (key == keys->items || !text_equal(key->launch, key[-1].launch)))
+			strings_add(&wanted, key->launch);
+	launches_set_keys(&keys->launches, &wanted);
+}
+
+static void mark_consequences(struct keys *keys)
+{
+	FOREACH(key, keys) {
+		const struct launch_member *member = launches_find(&keys->launches, key->id);
+		key->outdated |= member && member->root != member;
+	}
+}
+
 /* Returns whether the limit may have cut some off. */
 static bool select_up_to(struct store *store, const struct query *query, int64_t limit, struct keys *keys)
 {
@@ -193,13 +233,20 @@ static bool select_up_to(struct store *store, const struct query *query, int64_t
 	keys_sort(keys, compare_ids_then_latest);
 	for (size_t i = 1; i < keys->count; i++)
 		keys->items[i].outdated = text_equal(keys->items[i].id, keys->items[i - 1].id);
-	keys_trim(keys, limit);
+	bool more = keys_trim(keys, limit, query->roots_only);
+	ask_for_launches(keys);
 
 	keys_sort(keys, compare_ids);
-	FOREACH(source, &store->sources)
+	FOREACH(source, &store->sources) {
 		if (store->sources.count > 1 && keys->count > 0 && source_connect(store, source))
 			source_check(store, source, mark_outdated(source, keys));
-	return (int64_t)keys->count >= limit;
+		if (keys->count > 0 && source_connect(store, source))
+			source_check(store, source, launches_collect(&keys->launches, source->db));
+	}
+	launches_find_roots(&keys->launches);
+	if (query->roots_only)
+		mark_consequences(keys);
+	return more;
 }
 
 struct keys keys_select(struct store *store, const struct store_filter *filter)
@@ -211,7 +258,7 @@ struct keys keys_select(struct store *store, const struct store_filter *filter)
 		struct keys keys = { 0 };
 		bool more = select_up_to(store, &query, limit, &keys);
 
-		keys_trim(&keys, wanted);
+		keys_trim(&keys, wanted, false);
 		if (!more || (int64_t)keys.count >= wanted)
 			return keys;
 		keys_clear(&keys);

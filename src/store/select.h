@@ -1,19 +1,21 @@
 /* Choosing incidents across files, by their keys alone. */
 #pragma once
 
-#include "internal.h"
+#include "launches.h"
 
 struct key {
 	char *id;
 	char *time;
+	char *launch;
 	int64_t revision;
 	struct source *source;
-	bool outdated;
+	bool outdated; /* or otherwise not wanted after all */
 };
 
 struct keys {
 	struct key *items;
 	size_t count;
+	struct launches launches; /* of all these keys */
 };
 
 /* Newest first, each with the source of its latest copy. */

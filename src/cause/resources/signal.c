@@ -1,8 +1,12 @@
 /* external-signal: something outside the job ended it. */
+#include <spotter/cluster.h>
+
 #include "internal.h"
 
 /* An exit this soon after a signal is its handler's doing. */
 #define PROMPT_EXIT (2 * SECOND)
+/* Slurm looks at time limits twice a minute. */
+#define TIME_LIMIT_CHECKED_WITHIN (1 * MINUTE)
 
 static bool is_from_scheduler(const struct signal_info *signal)
 {
@@ -20,6 +24,48 @@ static char *describe_origin(const struct signal_info *signal)
 	return text_format("%s (pid %" PRId64 ", user %" PRId64 "), outside the job",
 	                   sender->command ? sender->command : "a process", sender->pid.value,
 	                   sender->uid.value);
+}
+
+static bool conclude_time_limit(const char *what, const char *signal, enum confidence confidence,
+                                struct finding *finding)
+{
+	add_advice(finding, "Ask for more time, or save checkpoints and have the job requeued: see CLUSTERS "
+	                    "in spotter(1).");
+	return conclude(finding, confidence, "The job %s its time limit, and Slurm sent it %s.", what,
+	                signal);
+}
+
+/* The limit that the job was told of may have been moved since, so it only stands in for Slurm's answer. */
+static bool conclude_slurm_reason(const struct incident *incident, const struct signal_info *signal,
+                                  enum confidence confidence, struct finding *finding)
+{
+	const struct scheduler *scheduler = incident->scheduler;
+	const char *ending = scheduler->ending;
+	usec_t sent = resources_of(incident)->outside_signal_time ?: incident->time;
+	enum confidence doubtful = MIN(confidence, CONFIDENCE_LIKELY);
+
+	if (text_equal(ending, ENDING_TIME_LIMIT_NEAR)) {
+		add_evidence(finding, "squeue gave job %s only minutes more.", scheduler->job);
+		return conclude_time_limit("was close to", signal->name, doubtful, finding);
+	}
+	if (text_equal(ending, ENDING_TIME_LIMIT)) {
+		add_evidence(finding, "squeue says that job %s timed out.", scheduler->job);
+		return conclude_time_limit("reached", signal->name, confidence, finding);
+	}
+	if (text_equal(ending, ENDING_PREEMPTION) || text_equal(ending, ENDING_REQUEUE)) {
+		const char *fate = text_equal(ending, ENDING_REQUEUE) ? "requeued" : "preempted";
+		add_evidence(finding, "squeue says that job %s was %s.", scheduler->job, fate);
+		add_advice(
+			finding,
+			"With --checkpoint and --resume, a job that is requeued goes on from its last save.");
+		return conclude(finding, confidence, "The job was %s, and Slurm sent it %s.", fate,
+		                signal->name);
+	}
+	if (scheduler->time_limit == 0 || !text_equal(signal->name, "SIGTERM") ||
+	    sent < scheduler->time_limit || sent > scheduler->time_limit + TIME_LIMIT_CHECKED_WITHIN)
+		return false;
+	add_evidence(finding, "It came just after the end that SLURM_JOB_END_TIME had announced.");
+	return conclude_time_limit("reached", signal->name, doubtful, finding);
 }
 
 static bool conclude_signal(const struct incident *incident, const struct signal_info *signal,
@@ -40,6 +86,9 @@ static bool conclude_signal(const struct incident *incident, const struct signal
 			finding, confidence,
 			"The process used up its allowance of CPU time, and the kernel sent it SIGXCPU.");
 	}
+	if (is_from_scheduler(signal) && incident->scheduler &&
+	    conclude_slurm_reason(incident, signal, confidence, finding))
+		return true;
 	if (is_from_scheduler(signal) || incident->scheduler)
 		add_advice(finding, "Ask the scheduler whether it was a time limit, preemption or a cancel "
 		                    "(Slurm: sacct -j JOB).");

@@ -1,0 +1,183 @@
+#include "launches.h"
+
+#define SELECT_MEMBERS                                                                              \
+	"SELECT launch, id, revision, host, death, standing, time, attempt_started, launch_reused," \
+	" launch_rank, pid, rank FROM stored_incidents"
+
+enum {
+	KEY,
+	ID,
+	REVISION,
+	HOST,
+	DEATH,
+	STANDING,
+	TIME,
+	ATTEMPT_STARTED,
+	REUSED,
+	PLACE,
+	PID,
+	RANK
+};
+
+static int compare_texts(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void launches_set_keys(struct launches *launches, struct strings *taken)
+{
+	struct strings *keys = &launches->keys;
+
+	if (taken->count > 1)
+		qsort((void *)taken->items, taken->count, sizeof(*taken->items), compare_texts);
+	FOREACH(key, taken)
+		if (keys->count == 0 || !text_equal(*key, keys->items[keys->count - 1]))
+			strings_add(keys, *key);
+	strings_clear(taken);
+}
+
+static struct maybe column_maybe(sqlite3_stmt *row, int column)
+{
+	return sqlite3_column_type(row, column) == SQLITE_NULL ? (struct maybe){ 0 }
+	                                                       : known(sqlite3_column_int64(row, column));
+}
+
+static int add_rows(struct launches *launches, sqlite3_stmt *rows)
+{
+	int result = SQLITE_OK;
+
+	while ((result = sqlite3_step(rows)) == SQLITE_ROW) {
+		const char *key = sql_text(rows, KEY);
+		usec_t time = 0;
+
+		if (!key || !sql_text(rows, ID) || !sql_text(rows, TIME) ||
+		    !bsearch((const void *)&key, (const void *)launches->keys.items, launches->keys.count,
+		             sizeof(key), compare_texts) ||
+		    timestamp_parse(sql_text(rows, TIME), &time) < 0)
+			continue;
+		*PUSH(&launches->rows) = (struct launch_row){
+			.key = text_copy(key),
+			.revision = sqlite3_column_int64(rows, REVISION),
+			.member = {
+				.id = text_copy(sql_text(rows, ID)),
+				.host = text_copy(sql_text(rows, HOST) ?: "an unknown host"),
+				.death = text_copy(sql_text(rows, DEATH) ?: "ended"),
+				.standing = (enum standing)sqlite3_column_int(rows, STANDING),
+				.time = time,
+				.attempt_started = sqlite3_column_int64(rows, ATTEMPT_STARTED),
+				.key_reused = sqlite3_column_int(rows, REUSED),
+				.place = column_maybe(rows, PLACE),
+				.pid = sqlite3_column_int64(rows, PID),
+				.rank = column_maybe(rows, RANK),
+			},
+		};
+	}
+	return result;
+}
+
+/* Walks the shorter of file and keys. */
+int launches_collect(struct launches *launches, sqlite3 *db)
+{
+	AUTO(sql_finalize) sqlite3_stmt *rows = NULL;
+	int64_t size = 0;
+
+	if (launches->keys.count == 0)
+		return SQLITE_OK;
+	int result = sql_integer(db, "SELECT max(rowid) FROM stored_incidents", &size);
+	bool walk_file = size < (int64_t)launches->keys.count;
+	if (result == SQLITE_OK)
+		result = sql_prepare(db, walk_file ? SELECT_MEMBERS : SELECT_MEMBERS " WHERE launch = ?1",
+		                     NULL, 0, &rows);
+	if (result != SQLITE_OK)
+		return result;
+	if (walk_file)
+		return add_rows(launches, rows);
+
+	FOREACH(key, &launches->keys) {
+		sqlite3_reset(rows);
+		sqlite3_bind_text(rows, 1, *key, -1, SQLITE_STATIC);
+		result = add_rows(launches, rows);
+		if (result != SQLITE_DONE)
+			break;
+	}
+	return result;
+}
+
+/* The copies of one incident end up together, with its latest first. */
+static int compare_rows(const void *a, const void *b)
+{
+	const struct launch_row *x = a;
+	const struct launch_row *y = b;
+
+	return strcmp(x->key, y->key) ?: strcmp(x->member.id, y->member.id) ?: (y->revision > x->revision) - (y->revision < x->revision);
+}
+
+static int compare_member_ids(const void *a, const void *b)
+{
+	return strcmp((*(const struct launch_member *const *)a)->id,
+	              (*(const struct launch_member *const *)b)->id);
+}
+
+void launches_find_roots(struct launches *launches)
+{
+	const struct launch_row *rows = launches->rows.items;
+	size_t count = launches->rows.count;
+	size_t start = 0;
+
+	if (count == 0)
+		return;
+	qsort(launches->rows.items, count, sizeof(*rows), compare_rows);
+	/* Members point to each other, so they get all their room at once. */
+	struct launch_member *members = launches->members.items = reallocate(NULL, count, sizeof(*members));
+	for (size_t i = 0; i < count; i++) {
+		bool outdated = i > 0 && text_equal(rows[i].member.id, rows[i - 1].member.id);
+		if (!outdated && rows[i].member.standing != STANDING_NONE)
+			members[launches->members.count++] = rows[i].member;
+		if (i + 1 == count || !text_equal(rows[i].key, rows[i + 1].key)) {
+			launch_find_roots(members + start, launches->members.count - start);
+			start = launches->members.count;
+		}
+	}
+	FOREACH(member, &launches->members)
+		*PUSH(&launches->by_id) = member;
+	if (launches->by_id.count > 1)
+		qsort((void *)launches->by_id.items, launches->by_id.count, sizeof(*launches->by_id.items),
+		      compare_member_ids);
+}
+
+const struct launch_member *launches_find(const struct launches *launches, const char *id)
+{
+	const struct launch_member *wanted = &(struct launch_member){ .id = (char *)id };
+
+	if (launches->by_id.count == 0)
+		return NULL;
+	const struct launch_member **found = (const struct launch_member **)bsearch(
+		(const void *)&wanted, (const void *)launches->by_id.items, launches->by_id.count,
+		sizeof(*launches->by_id.items), compare_member_ids);
+	return found ? *found : NULL;
+}
+
+void launches_clear(struct launches *launches)
+{
+	FOREACH(row, &launches->rows) {
+		free(row->key);
+		free(row->member.id);
+		free(row->member.host);
+		free(row->member.death);
+	}
+	strings_clear(&launches->keys);
+	free(launches->rows.items);
+	free(launches->members.items);
+	free((void *)launches->by_id.items);
+	*launches = (struct launches){ 0 };
+}
+
+int store_make_launches_directory(const char *directory, char **ret)
+{
+	AUTO(free_string) char *path = text_format("%s/launches", directory);
+	int r = directory_make(path);
+
+	if (r >= 0)
+		*ret = TAKE(path);
+	return r;
+}
