@@ -1,6 +1,9 @@
 #include <ctype.h>
 #include <getopt.h>
+#include <inttypes.h>
 #include <locale.h>
+
+#include <spotter/upkeep.h>
 
 #include "query.h"
 
@@ -9,6 +12,7 @@
 enum {
 	OPTION_HELP = 'h',
 	OPTION_LIMIT = 'n',
+	OPTION_OUTPUT = 'o',
 	OPTION_SINCE = 256,
 	OPTION_UNTIL,
 	OPTION_NAME,
@@ -18,6 +22,7 @@ enum {
 	OPTION_RUN,
 	OPTION_ALL,
 	OPTION_FULL,
+	OPTION_FORCE,
 	OPTION_JSON,
 	OPTION_STATE_DIR,
 };
@@ -29,6 +34,8 @@ static const struct query_option {
 	const char *help;
 } options[] = {
 	{ OPTION_FULL, "full", NULL, "Hide nothing: every thread, frame, file and module" },
+	{ OPTION_OUTPUT, "output", "FILE", "Write this file, whole or not at all" },
+	{ OPTION_FORCE, "force", NULL, "Replace FILE if it exists" },
 	{ OPTION_JSON, "json", NULL, "Print JSON" },
 	{ OPTION_SINCE, "since", "TIME", "From then on: 2h, 3d, yesterday, '2026-03-02 03:14'" },
 	{ OPTION_UNTIL, "until", "TIME", "Before then" },
@@ -47,6 +54,12 @@ static bool verb_takes(const struct query_verb *verb, const struct query_option 
 {
 	if (option->code == OPTION_KIND || option->code == OPTION_CAUSE || option->code == OPTION_ALL)
 		return !verb->lists_runs;
+	if (option->code == OPTION_OUTPUT)
+		return verb->writes_file;
+	if (option->code == OPTION_FORCE)
+		return verb->takes_force;
+	if (option->code == OPTION_LIMIT)
+		return !verb->counts;
 	return option->code != OPTION_FULL || verb->takes_full;
 }
 
@@ -126,6 +139,11 @@ static int take_option(const struct query_verb *verb, int code, char **argv, str
 		return take_text(verb->name, "--run", optarg, &filter->run);
 	case OPTION_STATE_DIR:
 		return take_text(verb->name, "--state-dir", optarg, &query->state_dir);
+	case OPTION_OUTPUT:
+		return take_text(verb->name, "-o", optarg, &query->output);
+	case OPTION_FORCE:
+		query->force = true;
+		return PROCEED;
 	case OPTION_ALL:
 		filter->all = true;
 		return PROCEED;
@@ -152,7 +170,9 @@ static int parse_arguments(const struct query_verb *verb, int argc, char **argv,
 				.has_arg = option->value ? required_argument : no_argument,
 				.val = option->code,
 			};
-	for (int code; (code = getopt_long(argc, argv, ":hn:", table, NULL)) != -1;) {
+	AUTO(free_string)
+	char *letters = text_format(":h%s%s", verb->counts ? "" : "n:", verb->writes_file ? "o:" : "");
+	for (int code; (code = getopt_long(argc, argv, letters, table, NULL)) != -1;) {
 		int status = take_option(verb, code, argv, query);
 		if (status != PROCEED)
 			return status;
@@ -183,11 +203,28 @@ int query_begin(const struct query_verb *verb, int argc, char **argv, struct que
 	return PROCEED;
 }
 
+/* Nobody asked for that loss, unlike a prune's, so whoever reads that far back is told. */
+static void say_what_the_cap_dropped(const struct query *query)
+{
+	struct dropped dropped = store_drops(query->store).by_cap;
+	struct maybe since = query->filter.since;
+	if (dropped.incidents + dropped.runs == 0 || (since.known && since.value > dropped.newest))
+		return;
+
+	AUTO(free_string) char *incidents = count_of(dropped.incidents, "incident");
+	AUTO(free_string) char *runs = count_of(dropped.runs, "run");
+	AUTO(free_string) char *until = timestamp_format(dropped.newest);
+	say("%s and %s up to %.10s were dropped to keep the history within " SIZE_VARIABLE, incidents, runs,
+	    until);
+}
+
 void query_end(struct query *query)
 {
 	if (!query->store)
 		return;
 	fflush(stdout);
+	if (!query->json && !query->verb->counts && query->verb->operands_max == 0)
+		say_what_the_cap_dropped(query);
 	FOREACH(problem, store_problems(query->store))
 		say("%s", *problem);
 	store_close(&query->store);
@@ -205,6 +242,31 @@ void query_say_nothing_found(const struct query *query)
 		say("no %s in %s", things, store_path(query->store));
 		fputs("To record a job's failures, start it as: spotter run python train.py\n", stderr);
 	}
+}
+
+bool query_begin_output(const struct query *query, struct draft *ret)
+{
+	if (store_owns_file(query->store, query->output)) {
+		say("cannot write %s: that name belongs to a host's history", query->output);
+		return false;
+	}
+	int r = draft_begin(query->output, ret);
+	if (r == -EEXIST)
+		say("cannot write %s: it is not a regular file", query->output);
+	else if (r < 0)
+		say_error(r, "cannot write %s", query->output);
+	return r >= 0;
+}
+
+char *count_of(int64_t count, const char *noun)
+{
+	return text_format("%" PRId64 " %s%s", count, noun, count == 1 ? "" : "s");
+}
+
+json_t *json_of_text(const char *text)
+{
+	AUTO(free_string) char *valid = text_valid_utf8(text, strlen(text));
+	return json_string(valid);
 }
 
 void print_json(const json_t *json, size_t flags)

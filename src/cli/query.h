@@ -16,7 +16,10 @@ struct query_verb {
 	const char *description; /* for --help */
 	size_t operands_max;
 	bool takes_full;
-	bool lists_runs; /* so what only an incident has is no filter */
+	bool lists_runs;  /* so what only an incident has is no filter */
+	bool counts;      /* all that it selects, so -n has no meaning */
+	bool writes_file; /* takes -o */
+	bool takes_force;
 };
 
 struct query {
@@ -26,6 +29,8 @@ struct query {
 	bool limit_given;
 	bool json;
 	bool full;
+	bool force;
+	const char *output;
 	const char *state_dir;
 	char **operands;
 	size_t operand_count;
@@ -38,6 +43,15 @@ int query_begin(const struct query_verb *verb, int argc, char **argv, struct que
 void query_end(struct query *query);
 /* Says that nothing was found and, where the history is empty, how to begin one. */
 void query_say_nothing_found(const struct query *query);
+
+/* Starts the file that -o names, or says why not. */
+struct draft;
+bool query_begin_output(const struct query *query, struct draft *ret);
+
+/* "1 run", "2 runs" */
+char *count_of(int64_t count, const char *noun);
+/* Valid UTF-8, whatever the bytes. */
+json_t *json_of_text(const char *text);
 
 /* JSON that is inert in a terminal too. */
 void print_json(const json_t *json, size_t flags);

@@ -1,8 +1,9 @@
 /* Saving: first into the spool, which needs no lock, and then into this host's file. */
-#include "internal.h"
+#include "upkeep/internal.h"
 
 /* Bounds how long one save holds the lock. The next save takes more. */
 #define SPOOL_FILES_PER_SAVE 256
+#define SAVE_TRIES 3
 
 struct saving {
 	const char *directory;
@@ -59,32 +60,44 @@ static int choose_durability(sqlite3 *db, const struct saving *saving)
 	                                                                   : "PRAGMA synchronous = NORMAL");
 }
 
+static char *commit_everything(struct saving *saving, sqlite3 **db, int64_t *ret_used)
+{
+	char *reason = own_file_open(saving->path, db);
+	if (reason)
+		return reason;
+
+	int result = choose_durability(*db, saving);
+	if (result == SQLITE_OK)
+		result = sql_execute(*db, "BEGIN IMMEDIATE");
+	if (result == SQLITE_OK)
+		result = put_everything(*db, saving);
+	if (result == SQLITE_OK)
+		result = file_used_bytes(*db, ret_used);
+	if (result == SQLITE_OK)
+		result = sql_execute(*db, "COMMIT");
+	return result == SQLITE_OK ? NULL : sql_explain(*db, result);
+}
+
 /* Returns NULL, or why not. */
 static char *save_to_database(struct saving *saving)
 {
-	AUTO(sql_close) sqlite3 *db = NULL;
+	for (int tries = 0; tries < SAVE_TRIES; tries++) {
+		AUTO(sql_close) sqlite3 *db = NULL;
+		int64_t used = 0;
 
-	/* SQLite would make the file readable by all. Its journal takes the file's mode. */
-	int fd = directory_make_file(saving->path);
-	if (fd < 0 && fd != -EEXIST)
-		return text_copy(strerror(-fd));
-	close_fd(&fd);
-
-	int result = sql_open(saving->path, SQLITE_OPEN_READWRITE, &db);
-	if (result == SQLITE_OK)
-		result = choose_durability(db, saving);
-	if (result == SQLITE_OK)
-		result = sql_execute(db, "BEGIN IMMEDIATE");
-	if (result == SQLITE_OK)
-		result = put_everything(db, saving);
-	if (result == SQLITE_OK)
-		result = sql_execute(db, "COMMIT");
-	if (result != SQLITE_OK)
-		return sql_explain(db, result);
-
-	FOREACH(path, &saving->taken)
-		unlink(*path);
-	return NULL;
+		strings_clear(&saving->taken);
+		AUTO(free_string) char *reason = commit_everything(saving, &db, &used);
+		/* Another host's prune took this one for gone, and may not have seen the commit. */
+		if (file_has_moved(db))
+			continue;
+		if (reason)
+			return TAKE(reason);
+		FOREACH(path, &saving->taken)
+			unlink(*path);
+		cap_file(db, saving->directory, saving->host_file, used);
+		return NULL;
+	}
+	return text_copy("it is moved again and again");
 }
 
 static void note_spool_result(struct saving *saving, int r)
@@ -108,7 +121,7 @@ int store_save(const char *directory, const struct run *run, const struct incide
 		note_spool_result(&saving, spool_write_incident(directory, saving.incidents.items[i]));
 	}
 
-	saving.run_text = run ? record_to_text(&run_record, run) : NULL;
+	saving.run_text = run ? cap_run_text(run) : NULL;
 	saving.host_file = host_file_name(directory);
 	saving.path = text_format("%s/%s", directory, saving.host_file);
 	AUTO(free_string) char *reason = save_to_database(&saving);
@@ -117,6 +130,7 @@ int store_save(const char *directory, const struct run *run, const struct incide
 
 	if (run)
 		note_spool_result(&saving, spool_write_run(directory, saving.run_text));
+	cap_spool(directory);
 	if (saving.spool_error < 0) {
 		*ret_error = text_format("cannot write in %s: %s", directory, strerror(-saving.spool_error));
 		return saving.spool_error;

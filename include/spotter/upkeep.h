@@ -1,0 +1,90 @@
+/* Keeping the history small, and copying it. docs/upkeep.md has the rules. */
+#pragma once
+
+#include <spotter/store.h>
+
+#define SIZE_VARIABLE "SPOTTER_MAX_SIZE"
+#define SIZE_UNLIMITED INT64_MAX
+
+/* 500M, 1.5GiB, a number of bytes, or "unlimited". Units are powers of 1024. Zero is no size. */
+int upkeep_parse_size(const char *text, int64_t *ret);
+/* The most bytes that one host's file should hold: the variable's, if that is a size, else the default. */
+int64_t upkeep_cap(void);
+
+/* What was taken out of the history */
+
+struct dropped {
+	int64_t incidents;
+	int64_t runs;
+	usec_t newest; /* the time of the newest of them */
+};
+
+struct history_drops {
+	struct dropped by_prune;
+	struct dropped by_cap;
+};
+
+struct history_drops store_drops(struct store *store);
+
+struct history_size {
+	int64_t files;
+	int64_t bytes; /* with the spool's */
+	int64_t spooled;
+};
+
+struct history_size store_size(const struct store *store);
+
+/* Pruning */
+
+struct prune_options {
+	usec_t before;     /* wall time; 0 for no limit on age */
+	int64_t max_size;  /* of this host's file */
+	usec_t gone_after; /* a host that has not written for this long is gone */
+	bool dry_run;
+};
+
+struct prune_result {
+	struct dropped dropped;
+	int64_t folded;
+	int64_t bytes_before; /* of the whole folder */
+	int64_t bytes_after;
+	int64_t own_bytes;          /* of this host's file, afterwards */
+	struct strings other_hosts; /* the names of files whose hosts may still write */
+	struct strings copies;      /* those of exports, and whatever else no host writes */
+	struct strings problems;    /* a sentence each */
+};
+
+/* Writes only this host's file. It waits for any other prune of the folder on this host. */
+void store_prune(const char *directory, const struct prune_options *options, struct prune_result *ret);
+/* The same, but root does it with the rights of the folder's owner. */
+void store_prune_as_owner(const char *directory, bool of_service, const struct prune_options *options,
+                          struct prune_result *ret);
+/* The folders in `parent`, links aside, and `parent` too if it holds a history itself. */
+int store_service_folders(const char *parent, struct strings *ret);
+void prune_result_clear(struct prune_result *result);
+
+/* Exporting */
+
+struct export_counts {
+	int64_t incidents;
+	int64_t runs;
+};
+
+/* Whether the file is named as hosts name theirs, or is one that the store reads and no export. */
+bool store_owns_file(struct store *store, const char *path);
+/* Fills the empty file at `path`. A NULL filter takes everything. Returns NULL, or why it failed. */
+char *store_export(struct store *store, const struct store_filter *filter, const char *path,
+                   struct export_counts *ret);
+
+/* A file that appears whole or not at all. Only one at a time. */
+
+struct draft {
+	char *path; /* beside its destination, under a name that no reader looks for */
+	int fd;
+};
+
+/* -EEXIST if the destination is anything but a regular file, -EISDIR for a folder. */
+int draft_begin(const char *destination, struct draft *ret);
+/* Without `replace`, an existing file is -EEXIST. */
+int draft_publish(struct draft *draft, const char *destination, mode_t mode, bool replace);
+void draft_discard(struct draft *draft);

@@ -1,0 +1,189 @@
+/* Copying records between files. Columns go by name, so one that the format gains needs no word here. */
+#include "internal.h"
+
+#define TABLES_MAX 3
+
+/* Statements take the record's id as ?1. */
+struct table {
+	const char *name;
+	const char *rows;  /* those of one record */
+	const char *clear; /* what REPLACE would leave of an older copy */
+};
+
+static const struct kind {
+	const char *ids;
+	const char *rank; /* of two copies, the higher wins */
+	struct table tables[TABLES_MAX];
+} incidents = {
+	"SELECT id FROM stored_incidents ORDER BY rowid",
+	"SELECT revision FROM stored_incidents WHERE id = ?1",
+	{ { "stored_incidents", "id = ?1", NULL },
+	  { "stored_records", "id = ?1", NULL },
+	  { "stored_causes", "id = ?1", "DELETE FROM stored_causes WHERE id = ?1" } },
+}, runs = {
+	"SELECT id FROM stored_runs ORDER BY rowid",
+	/* A run is marked as interrupted with no new revision. */
+	"SELECT 2 * revision + (outcome IS NOT 'running') FROM stored_runs WHERE id = ?1",
+	{ { "stored_runs", "id = ?1", NULL },
+	  { "stored_software", "hash = (SELECT software FROM stored_runs WHERE id = ?1)", NULL } },
+};
+
+struct copier {
+	sqlite3_stmt *rank_from;
+	sqlite3_stmt *rank_to;
+	struct table_copier {
+		sqlite3_stmt *read;
+		sqlite3_stmt *clear;
+		sqlite3_stmt *write;
+	} tables[TABLES_MAX];
+};
+
+static void copier_clear(struct copier *copier)
+{
+	sql_finalize(&copier->rank_from);
+	sql_finalize(&copier->rank_to);
+	FOREACH_ARRAY(table, copier->tables) {
+		sql_finalize(&table->read);
+		sql_finalize(&table->clear);
+		sql_finalize(&table->write);
+	}
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void ids_sort(struct strings *ids)
+{
+	if (ids->count > 1)
+		qsort(ids->items, ids->count, sizeof(*ids->items), compare_ids);
+}
+
+bool ids_contain(const struct strings *sorted, const char *id)
+{
+	return id && sorted->count > 0 && bsearch(&id, sorted->items, sorted->count, sizeof(id), compare_ids);
+}
+
+static int prepare_table(sqlite3 *from, sqlite3 *to, const struct table *table, struct table_copier *copier)
+{
+	AUTO(free_string) char *read = text_format("SELECT * FROM %s WHERE %s", table->name, table->rows);
+	AUTO(buffer_clear) struct buffer write = { 0 };
+
+	int result = sql_prepare(from, read, NULL, 0, &copier->read);
+	if (result == SQLITE_OK && table->clear)
+		result = sql_prepare(to, table->clear, NULL, 0, &copier->clear);
+	if (result != SQLITE_OK)
+		return result;
+
+	int columns = sqlite3_column_count(copier->read);
+	buffer_addf(&write, "INSERT OR REPLACE INTO %s", table->name);
+	for (int i = 0; i < columns; i++) {
+		const char *name = sqlite3_column_name(copier->read, i);
+		if (!name || strchr(name, '"'))
+			return RESULT_FOREIGN_FILE;
+		buffer_addf(&write, "%s\"%s\"", i == 0 ? " (" : ", ", name);
+	}
+	for (int i = 0; i < columns; i++)
+		buffer_add_text(&write, i == 0 ? ") VALUES (?" : ", ?");
+	buffer_add_text(&write, ")");
+	return sql_prepare(to, write.data, NULL, 0, &copier->write);
+}
+
+static int step_with_id(sqlite3_stmt *statement, const char *id)
+{
+	sqlite3_bind_text(statement, 1, id, -1, SQLITE_STATIC);
+	return sqlite3_step(statement);
+}
+
+static int read_rank(sqlite3_stmt *statement, const char *id, int64_t *ret)
+{
+	*ret = step_with_id(statement, id) == SQLITE_ROW ? sqlite3_column_int64(statement, 0) : INT64_MIN;
+	return sqlite3_reset(statement);
+}
+
+static int copy_rows(const struct table_copier *table, const char *id)
+{
+	int result = SQLITE_OK;
+
+	if (table->clear) {
+		step_with_id(table->clear, id);
+		result = sqlite3_reset(table->clear);
+	}
+	sqlite3_bind_text(table->read, 1, id, -1, SQLITE_STATIC);
+	while (result == SQLITE_OK && sqlite3_step(table->read) == SQLITE_ROW) {
+		for (int i = 0; result == SQLITE_OK && i < sqlite3_column_count(table->read); i++)
+			result =
+				sqlite3_bind_value(table->write, i + 1, sqlite3_column_value(table->read, i));
+		if (result != SQLITE_OK)
+			break;
+		sqlite3_step(table->write);
+		result = sqlite3_reset(table->write);
+	}
+	int read_result = sqlite3_reset(table->read);
+	return result == SQLITE_OK ? read_result : result;
+}
+
+static int copy_record(const struct copier *copier, const char *id)
+{
+	int64_t theirs = 0;
+	int64_t ours = 0;
+
+	int result = read_rank(copier->rank_from, id, &theirs);
+	if (result == SQLITE_OK)
+		result = read_rank(copier->rank_to, id, &ours);
+	FOREACH_ARRAY(table, copier->tables)
+		if (result == SQLITE_OK && theirs > ours && table->read)
+			result = copy_rows(table, id);
+	return result;
+}
+
+static int copy_kind(sqlite3 *from, sqlite3 *to, const struct kind *kind, const struct strings *wanted)
+{
+	AUTO(copier_clear) struct copier copier = { 0 };
+	AUTO(strings_clear) struct strings ids = { 0 };
+
+	int result = sql_collect(from, kind->ids, &ids);
+	if (result == SQLITE_OK)
+		result = sql_prepare(from, kind->rank, NULL, 0, &copier.rank_from);
+	if (result == SQLITE_OK)
+		result = sql_prepare(to, kind->rank, NULL, 0, &copier.rank_to);
+	for (size_t i = 0; result == SQLITE_OK && i < TABLES_MAX && kind->tables[i].name; i++)
+		result = prepare_table(from, to, &kind->tables[i], &copier.tables[i]);
+
+	usec_t turn_end = time_monotonic() + TURN_LENGTH;
+	FOREACH(id, &ids) {
+		if (result == SQLITE_OK && (!wanted || ids_contain(wanted, *id)))
+			result = copy_record(&copier, *id);
+		if (result != SQLITE_OK || time_monotonic() < turn_end)
+			continue;
+		result = sql_execute(to, "COMMIT");
+		turn_give_way();
+		if (result == SQLITE_OK)
+			result = sql_execute(to, "BEGIN IMMEDIATE");
+		turn_end = time_monotonic() + TURN_LENGTH;
+	}
+	return result;
+}
+
+int copy_records(sqlite3 *from, sqlite3 *to, const struct selection *selection)
+{
+	int result = sql_execute(to, "BEGIN IMMEDIATE");
+	if (result == SQLITE_OK)
+		result = copy_kind(from, to, &runs, selection ? &selection->runs : NULL);
+	if (result == SQLITE_OK)
+		result = copy_kind(from, to, &incidents, selection ? &selection->incidents : NULL);
+	return transaction_end(to, result);
+}
+
+bool copy_is_whole(sqlite3 *from)
+{
+	int64_t others = 0;
+	int result = sql_integer(
+		from,
+		"SELECT count(*) FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
+		" AND name NOT IN ('stored_incidents', 'stored_records', 'stored_causes',"
+		" 'stored_runs', 'stored_software', 'stored_drops', 'stored_floor')",
+		&others);
+	return result == SQLITE_OK && others == 0;
+}

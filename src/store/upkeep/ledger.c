@@ -1,0 +1,137 @@
+/*
+ * The count of what was dropped. An entry has an id and only grows, so it counts once however many files
+ * hold it, and a prune that is killed while folding counts nothing twice.
+ */
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "internal.h"
+
+#define NOTE_SUFFIX ".dropped"
+#define CREATE_LEDGER                                                                                \
+	"CREATE TABLE IF NOT EXISTS stored_drops (id TEXT PRIMARY KEY, host_file TEXT, reason TEXT," \
+	" incidents INTEGER, runs INTEGER, newest TEXT)"
+#define SELECT_LEDGER "SELECT id, host_file, reason, incidents, runs, newest FROM stored_drops"
+
+static const char *const reason_names[] = { [DROP_BY_PRUNE] = "prune", [DROP_BY_CAP] = "cap" };
+
+void dropped_add(struct dropped *sum, const struct dropped *more)
+{
+	if (__builtin_add_overflow(sum->incidents, more->incidents, &sum->incidents))
+		sum->incidents = INT64_MAX;
+	if (__builtin_add_overflow(sum->runs, more->runs, &sum->runs))
+		sum->runs = INT64_MAX;
+	sum->newest = MAX(sum->newest, more->newest);
+}
+
+int ledger_add(sqlite3 *db, const struct drop_order *order, const struct dropped *dropped)
+{
+	AUTO(free_string) char *id = id_generate();
+	AUTO(free_string) char *incidents = text_format("%" PRId64, dropped->incidents);
+	AUTO(free_string) char *runs = text_format("%" PRId64, dropped->runs);
+	AUTO(free_string) char *newest = timestamp_format(dropped->newest);
+	const char *row[] = { id, order->host_file, reason_names[order->reason], incidents, runs, newest };
+
+	int result = sql_execute(db, CREATE_LEDGER);
+	if (result != SQLITE_OK)
+		return result;
+	return sql_change(
+		db,
+		"INSERT INTO stored_drops VALUES (coalesce((SELECT id FROM stored_drops"
+		" WHERE host_file = ?2 AND reason = ?3), ?1), ?2, ?3, ?4, ?5, ?6) ON CONFLICT (id) DO UPDATE"
+		" SET incidents = incidents + ?4, runs = runs + ?5, newest = max(newest, ?6)",
+		row, COUNT(row));
+}
+
+static int merge_entry(sqlite3 *to, const char *const row[6])
+{
+	int result = sql_execute(to, CREATE_LEDGER);
+	if (result != SQLITE_OK)
+		return result;
+	return sql_change(
+		to,
+		"INSERT INTO stored_drops VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (id) DO UPDATE"
+		" SET incidents = max(incidents, ?4 + 0), runs = max(runs, ?5 + 0), newest = max(newest, ?6)",
+		row, 6);
+}
+
+int ledger_copy(sqlite3 *from, sqlite3 *to)
+{
+	AUTO(sql_finalize) sqlite3_stmt *rows = NULL;
+	if (!file_has_table(from, "stored_drops"))
+		return SQLITE_OK;
+
+	int result = sql_prepare(from, SELECT_LEDGER, NULL, 0, &rows);
+	while (result == SQLITE_OK && (result = sqlite3_step(rows)) == SQLITE_ROW) {
+		const char *row[6] = { 0 };
+		for (size_t i = 0; i < COUNT(row); i++)
+			row[i] = sql_text(rows, (int)i);
+		result = merge_entry(to, row);
+	}
+	return result == SQLITE_DONE ? SQLITE_OK : result;
+}
+
+/* The note is all in its name, so it needs no block of a full disk and is never half written. */
+void ledger_note_in_spool(const char *directory, const struct dropped *dropped)
+{
+	AUTO(free_string) char *id = id_generate();
+	AUTO(free_string)
+	char *path = text_format("%s/spool/%s_%" PRId64 "_%" PRId64 "_%" PRId64 NOTE_SUFFIX, directory, id,
+	                         dropped->incidents, dropped->runs, dropped->newest);
+	int fd = directory_make_file(path);
+
+	close_fd(&fd);
+}
+
+static void add_spool_notes(const char *directory, struct dropped *sum)
+{
+	AUTO(free_string) char *spool = text_format("%s/spool", directory);
+	AUTO(strings_clear) struct strings paths = { 0 };
+
+	directory_list(spool, NOTE_SUFFIX, &paths);
+	FOREACH(path, &paths) {
+		struct dropped note = { 0 };
+		int64_t *fields[] = { &note.incidents, &note.runs, &note.newest };
+		char *rest = strchr(path_base_name(*path), '_');
+
+		FOREACH_ARRAY(field, fields)
+			if (rest && *rest == '_')
+				**field = strtoll(rest + 1, &rest, 10);
+		dropped_add(sum, &note);
+	}
+}
+
+static void add_entries(sqlite3 *db, struct history_drops *drops)
+{
+	AUTO(sql_finalize) sqlite3_stmt *rows = NULL;
+
+	sql_prepare(db, SELECT_LEDGER, NULL, 0, &rows);
+	while (rows && sqlite3_step(rows) == SQLITE_ROW) {
+		struct dropped entry = { sqlite3_column_int64(rows, 3), sqlite3_column_int64(rows, 4), 0 };
+		bool by_cap = text_equal(sql_text(rows, 2), reason_names[DROP_BY_CAP]);
+
+		if (sql_text(rows, 5))
+			timestamp_parse(sql_text(rows, 5), &entry.newest);
+		dropped_add(by_cap ? &drops->by_cap : &drops->by_prune, &entry);
+	}
+}
+
+struct history_drops store_drops(struct store *store)
+{
+	AUTO(sql_close) sqlite3 *merged = NULL;
+	AUTO(strings_clear) struct strings directories = { 0 };
+	struct history_drops drops = { 0 };
+
+	if (sql_open(":memory:", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, &merged) != SQLITE_OK)
+		out_of_memory();
+	FOREACH(source, &store->sources) {
+		if (source_connect(store, source))
+			source_check(store, source, ledger_copy(source->db, merged));
+		if (!strings_contain(&directories, source->directory))
+			strings_add(&directories, source->directory);
+	}
+	add_entries(merged, &drops);
+	FOREACH(directory, &directories)
+		add_spool_notes(*directory, &drops.by_cap);
+	return drops;
+}

@@ -1,0 +1,103 @@
+/* Questions and chores about a whole database file. */
+#include "internal.h"
+
+/* Longer than a waiting writer sleeps between tries. */
+#define GIVE_WAY (10 * MILLISECOND)
+
+char *own_file_open(const char *path, sqlite3 **ret)
+{
+	/* SQLite would make the file readable by all. Its journal takes the file's mode. */
+	int fd = directory_make_file(path);
+	bool is_new = fd >= 0;
+	if (fd < 0 && fd != -EEXIST)
+		return text_copy(strerror(-fd));
+	close_fd(&fd);
+
+	int result = sql_open(path, SQLITE_OPEN_READWRITE, ret);
+	/* Lets the file shrink in place, which a full disk allows. It holds nothing yet that needs a sync. */
+	if (result == SQLITE_OK && is_new)
+		result = sql_execute(*ret, "PRAGMA synchronous = OFF; PRAGMA auto_vacuum = INCREMENTAL;"
+		                           "PRAGMA synchronous = FULL");
+	return result == SQLITE_OK ? NULL : sql_explain(*ret, result);
+}
+
+bool file_has_moved(sqlite3 *db)
+{
+	int moved = 0;
+	return db && sqlite3_file_control(db, "main", SQLITE_FCNTL_HAS_MOVED, &moved) == SQLITE_OK && moved;
+}
+
+int file_used_bytes(sqlite3 *db, int64_t *ret)
+{
+	int64_t pages = 0;
+	int64_t free_pages = 0;
+	int64_t page_size = 0;
+
+	int result = sql_integer(db, "PRAGMA page_count", &pages);
+	if (result == SQLITE_OK)
+		result = sql_integer(db, "PRAGMA freelist_count", &free_pages);
+	if (result == SQLITE_OK)
+		result = sql_integer(db, "PRAGMA page_size", &page_size);
+	if (result == SQLITE_OK)
+		*ret = (pages - free_pages) * page_size;
+	return result;
+}
+
+int file_snapshot(sqlite3 *db, sqlite3 **ret)
+{
+	AUTO(sql_close) sqlite3 *copy = NULL;
+	int result = sql_open("", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, &copy);
+	if (result != SQLITE_OK)
+		return result;
+
+	sqlite3_backup *backup = sqlite3_backup_init(copy, "main", db, "main");
+	result = backup ? sqlite3_backup_step(backup, -1) : sqlite3_errcode(copy);
+	sqlite3_backup_finish(backup);
+	if (result != SQLITE_DONE)
+		return result;
+	*ret = TAKE(copy);
+	return SQLITE_OK;
+}
+
+int file_check(sqlite3 *db)
+{
+	AUTO(strings_clear) struct strings verdict = { 0 };
+	int result = sql_collect(db, "PRAGMA integrity_check(1)", &verdict);
+
+	return result != SQLITE_OK || strings_contain(&verdict, "ok") ? result : SQLITE_CORRUPT;
+}
+
+bool file_has_table(sqlite3 *db, const char *name)
+{
+	AUTO(sql_finalize) sqlite3_stmt *row = NULL;
+
+	return sql_prepare(db, "SELECT 1 FROM sqlite_master WHERE name = ?1", &name, 1, &row) == SQLITE_OK &&
+	       sqlite3_step(row) == SQLITE_ROW;
+}
+
+int sql_collect(sqlite3 *db, const char *sql, struct strings *ret)
+{
+	AUTO(sql_finalize) sqlite3_stmt *rows = NULL;
+	int result = sql_prepare(db, sql, NULL, 0, &rows);
+	if (result != SQLITE_OK)
+		return result;
+
+	while ((result = sqlite3_step(rows)) == SQLITE_ROW)
+		if (sql_text(rows, 0))
+			strings_add(ret, sql_text(rows, 0));
+	return result == SQLITE_DONE ? SQLITE_OK : result;
+}
+
+void turn_give_way(void)
+{
+	usleep(GIVE_WAY);
+}
+
+int transaction_end(sqlite3 *db, int result)
+{
+	if (result == SQLITE_OK)
+		result = sql_execute(db, "COMMIT");
+	if (result != SQLITE_OK && !sqlite3_get_autocommit(db))
+		sql_execute(db, "ROLLBACK");
+	return result;
+}
