@@ -11,6 +11,8 @@ struct resource_watch *resource_watch_new(void);
 void resource_watch_free(struct resource_watch **watch);
 void resource_watch_sample(struct resource_watch *watch, pid_t main_pid, const pid_t *pids, size_t count,
                            struct maybe step);
+/* The memory that cannot be given back, against the limit that binds. One small read. */
+struct resource_gauge resource_watch_glance(const struct resource_watch *watch);
 /* Takes in what resources_survey() found. */
 void resource_watch_add_survey(struct resource_watch *watch, const struct resource_facts *survey);
 /* `tid` is a thread at its exit stop, or 0 if the process is gone. */

@@ -167,7 +167,7 @@ static void restart_or_leave(struct job *job)
 	if (attempt->restart == RESTART_PLANNED &&
 	    job_due(job, MAX(attempt->restart_at, attempt->started + RESTART_INTERVAL_MIN))) {
 		attempt_start(job);
-	} else if (attempt->restart == RESTART_NONE && notify_settle(job)) {
+	} else if (attempt->restart == RESTART_NONE && vitals_settle(job) && notify_settle(job)) {
 		attempt->pumps_may_stay = !tracer_is_idle(job->tracer) || job->trace_refusal < 0 ||
 		                          !relay_is_flushed(attempt->relay);
 		tracer_let_go(job->tracer);

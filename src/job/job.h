@@ -8,6 +8,7 @@
 
 #include <spotter/capture.h>
 #include <spotter/job.h>
+#include <spotter/model/resources.h>
 #include <spotter/policy.h>
 #include <spotter/relay.h>
 #include <spotter/suspect.h>
@@ -269,6 +270,10 @@ void incident_examine(const struct job *job, const struct casualty *casualty);
 /* sampling.c */
 void sampling_attempt_started(struct job *job);
 void sampling_advance(struct job *job);
+/* Takes a sample now, out of turn. */
+void sampling_take(struct job *job);
+/* The memory in use against its limit, at most a second ago. */
+struct resource_gauge sampling_memory(const struct job *job);
 void sampling_note_death(struct job *job, struct casualty *casualty, pid_t readable_tid);
 void sampling_child_ended(struct job *job, pid_t pid);
 void sampling_fill(const struct job *job, const struct casualty *casualty, struct incident *incident);
@@ -278,6 +283,8 @@ bool sampling_stop(struct job *job);
 /* vitals.c */
 void vitals_advance(struct job *job);
 void vitals_child_ended(struct job *job, pid_t pid);
+/* Once the run's end is stored. Returns whether its samples are removed and its termination log written. */
+bool vitals_settle(struct job *job);
 
 /* unit.c */
 void unit_advance(struct job *job);

@@ -11,6 +11,9 @@
 #define SAMPLE_INTERVAL_MIN (1 * SECOND)
 /* This also bounds how old an OOM kill can be and still pass for a new one. */
 #define SAMPLE_INTERVAL_MAX (10 * SECOND)
+/* Memory that would reach its limit within the horizon is looked at this often. */
+#define GLANCE_INTERVAL_MIN (100 * MILLISECOND)
+#define CLIMB_HORIZON (3 * SECOND)
 #define SAMPLED_PROCESSES_MAX 1024
 #define FIRST_SURVEY (2 * SECOND)
 #define SURVEY_INTERVAL_MIN (10 * SECOND)
@@ -24,6 +27,10 @@
 struct sampling {
 	struct resource_watch *watch;
 	char *output; /* where standard output leads */
+	struct resource_gauge memory;
+	usec_t glanced;
+	bool climbing;
+	usec_t sampled;
 	usec_t next_sample;
 	usec_t next_survey;
 	usec_t survey_started;
@@ -43,6 +50,9 @@ void sampling_attempt_started(struct job *job)
 	resource_watch_free(&sampling->watch);
 	close_fd(&sampling->survey_result);
 	sampling->watch = resource_watch_new();
+	sampling->memory = (struct resource_gauge){ 0 };
+	sampling->glanced = job->attempt.started;
+	sampling->climbing = false;
 	sampling->next_sample = job->attempt.started + SAMPLE_INTERVAL_MIN;
 	sampling->next_survey = job->attempt.started + FIRST_SURVEY;
 }
@@ -82,14 +92,13 @@ static usec_t next_turn(usec_t started, usec_t shortest, usec_t longest)
 	return started + MIN(wait, longest);
 }
 
-/* It rides on the status tick, and never wakes the loop itself. */
-void sampling_advance(struct job *job)
+void sampling_take(struct job *job)
 {
 	struct sampling *sampling = job->sampling;
 	usec_t now = time_monotonic();
 
-	if (!sampling || job->attempt.phase != PHASE_RUNNING || job->attempt.main_ended ||
-	    now < sampling->next_sample)
+	/* Two samples of one moment would hide how fast memory grows. */
+	if (job->attempt.main_ended || now - sampling->sampled < GLANCE_INTERVAL_MIN / 2)
 		return;
 	struct pids pids = tracer_survivors(job->tracer, true);
 	struct relay_step step = relay_step(job->attempt.relay);
@@ -97,10 +106,45 @@ void sampling_advance(struct job *job)
 	resource_watch_sample(sampling->watch, job->attempt.main_pid, pids.items,
 	                      MIN(pids.count, SAMPLED_PROCESSES_MAX),
 	                      (struct maybe){ step.found, step.step });
+	sampling->sampled = now;
 	sampling->next_sample = next_turn(now, SAMPLE_INTERVAL_MIN, SAMPLE_INTERVAL_MAX);
 	if (sampling->surveyor == 0 && now >= sampling->next_survey)
 		start_survey(sampling, &pids);
 	free(pids.items);
+}
+
+static void glance_at_memory(struct sampling *sampling, usec_t now)
+{
+	struct resource_gauge before = sampling->memory;
+	struct resource_gauge after = resource_watch_glance(sampling->watch);
+	double rise = (double)(after.used.value - before.used.value);
+	double room = (double)(after.limit.value - after.used.value);
+
+	sampling->memory = after;
+	sampling->climbing = after.used.known && rise > 0 &&
+	                     rise * CLIMB_HORIZON > room * (double)(now - sampling->glanced);
+	sampling->glanced = now;
+}
+
+/* It rides on the status tick, and wakes the loop itself only while memory is about to run out. */
+void sampling_advance(struct job *job)
+{
+	struct sampling *sampling = job->sampling;
+	usec_t now = time_monotonic();
+
+	if (!sampling || job->attempt.phase != PHASE_RUNNING || job->attempt.main_ended)
+		return;
+	if (now >= sampling->next_sample)
+		sampling_take(job);
+	if (now - sampling->glanced >= (sampling->climbing ? GLANCE_INTERVAL_MIN : SAMPLE_INTERVAL_MIN))
+		glance_at_memory(sampling, now);
+	if (sampling->climbing)
+		job_due(job, sampling->glanced + GLANCE_INTERVAL_MIN);
+}
+
+struct resource_gauge sampling_memory(const struct job *job)
+{
+	return job->sampling->memory;
 }
 
 void sampling_child_ended(struct job *job, pid_t pid)

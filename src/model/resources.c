@@ -14,6 +14,7 @@ static const struct field sample_fields[] = {
 	FIELD(resource_sample, step, FIELD_MAYBE),
 	FIELD(resource_sample, memory, FIELD_MAYBE),
 	FIELD(resource_sample, cgroup_memory, FIELD_MAYBE),
+	FIELD(resource_sample, held_memory, FIELD_MAYBE),
 };
 static const struct record_type sample_record = RECORD_TYPE(resource_sample, sample_fields);
 
@@ -50,6 +51,9 @@ static const struct field resource_facts_fields[] = {
 	FIELD(resource_facts, oom_took_others, FIELD_FLAG, .sparse = true),
 	FIELD(resource_facts, killed_itself, FIELD_FLAG),
 	FIELD(resource_facts, ended_by_spotter, FIELD_FLAG),
+	FIELD(resource_facts, killed_with_spotter, FIELD_FLAG, .sparse = true),
+	FIELD(resource_facts, next_boot, FIELD_TIME, .sparse = true),
+	FIELD(resource_facts, same_host, FIELD_FLAG, .sparse = true),
 	FIELD(resource_facts, outside_signal, FIELD_POINTER, .record = &signal_record),
 	FIELD(resource_facts, outside_signal_time, FIELD_TIME),
 	FIELD(resource_facts, terminal_lost, FIELD_FLAG),
@@ -74,6 +78,12 @@ bool gauge_is_near_limit(const struct resource_gauge *gauge)
 {
 	return gauge->used.known && gauge->limit.known &&
 	       gauge->used.value >= gauge->limit.value - gauge->limit.value / 10;
+}
+
+bool memory_limit_binds(const struct resource_facts *facts)
+{
+	return facts->memory_limit.known &&
+	       (!facts->machine_memory.known || facts->memory_limit.value < facts->machine_memory.value);
 }
 
 char *memory_size_format(int64_t bytes)

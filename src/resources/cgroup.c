@@ -107,6 +107,18 @@ struct maybe cgroup_memory_used(const struct cgroup *cgroup)
 	return read_nearest(cgroup, cgroup->unified ? "memory.current" : "memory.usage_in_bytes", "");
 }
 
+struct maybe cgroup_memory_held(const char *folder, bool unified)
+{
+	AUTO(free_string) char *path = text_format("%s/memory.stat", folder);
+	AUTO(free_string) char *text = NULL;
+
+	if (read_file_at(AT_FDCWD, path, 16 * KIB, &text, NULL) < 0)
+		return (struct maybe){ 0 };
+	struct maybe held = keyed_number(text, unified ? "anon " : "total_rss ");
+	held.value += keyed_number(text, unified ? "shmem " : "total_shmem ").value;
+	return held;
+}
+
 struct maybe cgroup_memory_limit(const struct cgroup *cgroup, char **ret_folder)
 {
 	AUTO(free_string) char *folder = text_copy(cgroup->folder);

@@ -29,6 +29,8 @@ struct cgroup cgroup_of(pid_t pid, const char *controller);
 void cgroup_clear(struct cgroup *cgroup);
 struct maybe cgroup_oom_kills(const struct cgroup *cgroup);
 struct maybe cgroup_memory_used(const struct cgroup *cgroup);
+/* Without the file cache, which the kernel gives back before it kills. */
+struct maybe cgroup_memory_held(const char *folder, bool unified);
 /* The lowest from here up, and the folder that sets it. */
 struct maybe cgroup_memory_limit(const struct cgroup *cgroup, char **ret_folder);
 struct resource_gauge cgroup_task_gauge(const struct cgroup *cgroup);

@@ -8,6 +8,8 @@
 #define SAMPLES_MAX 64
 /* The kernel counts a kill just before it sends the signal, and a sample may fall between the two. */
 #define KILL_CLAIM_TIME (3 * SECOND)
+/* A limit can be changed while the job runs. */
+#define LIMIT_LIFE (30 * SECOND)
 #define THREADS_ASKED_MAX 1024
 
 /* Each kill that is counted explains one death at most. */
@@ -27,7 +29,9 @@ struct resource_watch {
 	size_t taken;
 	size_t stride;
 	struct resource_sample latest;
-	struct resource_facts surveyed;
+	struct resource_facts surveyed; /* with the limits on memory */
+	usec_t limits_read;
+	struct resource_sample previous; /* the one before the latest, for the last rate of growth */
 };
 
 static void counter_update(struct kill_counter *counter, struct maybe count)
@@ -57,6 +61,32 @@ static void update_counters(struct resource_watch *watch)
 	counter_update(&watch->machine_kills, keyed_number_in("/proc", "vmstat", "oom_kill "));
 }
 
+static struct maybe from_kib(struct maybe size)
+{
+	return (struct maybe){ size.known, size.value * (int64_t)KIB };
+}
+
+static void read_limits(const struct cgroup *cgroup, struct resource_facts *facts)
+{
+	facts->machine_memory = from_kib(keyed_number_in("/proc", "meminfo", "MemTotal:"));
+	facts->memory_limit = cgroup_memory_limit(cgroup, &facts->memory_cgroup);
+}
+
+struct resource_gauge resource_watch_glance(const struct resource_watch *watch)
+{
+	const struct resource_facts *limits = &watch->surveyed;
+	struct resource_gauge gauge = { .limit = limits->machine_memory, .time = time_wall() };
+
+	if (memory_limit_binds(limits)) {
+		gauge.limit = limits->memory_limit;
+		gauge.used = cgroup_memory_held(limits->memory_cgroup, watch->cgroup.unified);
+	} else if (gauge.limit.known) {
+		struct maybe available = from_kib(keyed_number_in("/proc", "meminfo", "MemAvailable:"));
+		gauge.used = (struct maybe){ available.known, gauge.limit.value - available.value };
+	}
+	return gauge;
+}
+
 /* A launcher may move the job to a cgroup of its own. */
 static void follow_cgroup(struct resource_watch *watch, pid_t pid)
 {
@@ -70,6 +100,7 @@ static void follow_cgroup(struct resource_watch *watch, pid_t pid)
 	cgroup_clear(&watch->cgroup);
 	watch->cgroup = cgroup_of(pid, "memory");
 	watch->cgroup_kills = (struct kill_counter){ 0 };
+	watch->limits_read = 0;
 }
 
 struct resource_watch *resource_watch_new(void)
@@ -124,11 +155,17 @@ void resource_watch_sample(struct resource_watch *watch, pid_t main_pid, const p
 	update_counters(watch);
 	for (size_t i = 0; i < count; i++)
 		memory += resident_memory(pids[i]);
+	if (watch->limits_read == 0 || time_monotonic() - watch->limits_read > LIMIT_LIFE) {
+		watch->limits_read = time_monotonic();
+		read_limits(&watch->cgroup, &watch->surveyed);
+	}
+	watch->previous = watch->latest;
 	watch->latest = (struct resource_sample){
 		.time = time_wall(),
 		.step = step,
 		.memory = { memory > 0, memory },
 		.cgroup_memory = cgroup_memory_used(&watch->cgroup),
+		.held_memory = resource_watch_glance(watch).used,
 	};
 	keep_sample(watch);
 }
@@ -193,11 +230,6 @@ static void claim_kill(struct resource_watch *watch, const struct cgroup *cgroup
 		counter_claim(&watch->cgroup_kills);
 }
 
-static struct maybe from_kib(struct maybe size)
-{
-	return (struct maybe){ size.known, size.value * (int64_t)KIB };
-}
-
 void resource_watch_note_death(struct resource_watch *watch, pid_t tid, bool by_sigkill,
                                struct resource_facts *facts)
 {
@@ -206,8 +238,7 @@ void resource_watch_note_death(struct resource_watch *watch, pid_t tid, bool by_
 	const struct cgroup *cgroup = own.folder ? &own : &watch->cgroup;
 
 	facts->peak_memory = from_kib(keyed_number_in(folder, "status", "VmHWM:"));
-	facts->machine_memory = from_kib(keyed_number_in("/proc", "meminfo", "MemTotal:"));
-	facts->memory_limit = cgroup_memory_limit(cgroup, &facts->memory_cgroup);
+	read_limits(cgroup, facts);
 	if (by_sigkill) {
 		facts->killed_itself = killed_itself(tid);
 		if (!facts->killed_itself)
@@ -227,7 +258,11 @@ void resource_watch_fill(const struct resource_watch *watch, usec_t until, struc
 		*PUSH(&facts->samples) = watch->samples[i];
 		last = watch->samples[i].time;
 	}
+	if (watch->previous.time > last && watch->previous.time <= until)
+		*PUSH(&facts->samples) = watch->previous;
 	if (watch->latest.time > last && watch->latest.time <= until)
 		*PUSH(&facts->samples) = watch->latest;
 	merge_survey(facts, &watch->surveyed);
+	if (facts->killed_with_spotter)
+		read_limits(&watch->cgroup, facts);
 }

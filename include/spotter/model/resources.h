@@ -8,6 +8,7 @@ struct resource_sample {
 	struct maybe step;
 	struct maybe memory;        /* resident, summed over the job: shared pages count for each process */
 	struct maybe cgroup_memory; /* with the file cache, and whatever else is in that cgroup */
+	struct maybe held_memory;   /* without that cache, in the cgroup or machine whose limit binds */
 };
 
 /* The nearest that something counted came to its limit, lately. */
@@ -74,6 +75,11 @@ struct resource_facts {
 	bool killed_itself;
 	bool ended_by_spotter;
 
+	/* Only the last samples are left, and the next start made an incident of them. */
+	bool killed_with_spotter;
+	usec_t next_boot; /* when that start's machine booted, if it is not the boot that the run had */
+	bool same_host;   /* by name */
+
 	struct signal_info *outside_signal; /* the last one, if it came shortly before the end */
 	usec_t outside_signal_time;
 	bool terminal_lost;
@@ -94,4 +100,6 @@ extern const char *const gpu_blame_names[];
 
 bool disk_is_full(const struct disk *disk);
 bool gauge_is_near_limit(const struct resource_gauge *gauge);
+/* Whether the cgroup's limit is reached before the machine's memory is. */
+bool memory_limit_binds(const struct resource_facts *facts);
 char *memory_size_format(int64_t bytes); /* 512 bytes, 3.2 GiB */

@@ -37,7 +37,7 @@ static bool add_growth(const struct resource_facts *facts, struct finding *findi
 	       last->memory.value - middle->memory.value > middle->memory.value / 10;
 }
 
-static void add_use_and_advice(const struct incident *incident, struct finding *finding)
+void memory_add_use_and_advice(const struct incident *incident, struct finding *finding)
 {
 	const struct resource_facts *facts = resources_of(incident);
 	AUTO(free_string) char *peak = memory_size_format(facts->peak_memory.value);
@@ -60,8 +60,7 @@ static bool limit_binds(const struct resource_facts *facts)
 {
 	if (facts->oom_log && text_after_prefix(facts->oom_log, "Out of memory"))
 		return false;
-	return facts->memory_limit.known &&
-	       (!facts->machine_memory.known || facts->memory_limit.value < facts->machine_memory.value);
+	return memory_limit_binds(facts);
 }
 
 static bool match_kill(const struct incident *incident, struct finding *finding)
@@ -89,7 +88,7 @@ static bool match_kill(const struct incident *incident, struct finding *finding)
 	else if (only_machine)
 		add_evidence(finding,
 		             "The machine's count of OOM kills rose as it died; its cgroup's is unreadable.");
-	add_use_and_advice(incident, finding);
+	memory_add_use_and_advice(incident, finding);
 	if (limited && facts->memory_cgroup)
 		add_evidence(finding, "The limit is set in %s.", facts->memory_cgroup);
 	add_advice(finding, limited ? "Raise the limit (Slurm --mem, docker --memory, systemd MemoryMax), or "
@@ -126,7 +125,7 @@ static bool match_refusal(const struct incident *incident, struct finding *findi
 	}
 	add_advice(finding,
 	           "Check the size that was asked for: a wrong shape or a broadcast can make it huge.");
-	add_use_and_advice(incident, finding);
+	memory_add_use_and_advice(incident, finding);
 	return conclude(finding,
 	                strstr(line, "Cannot allocate memory") && !strstr(line, "CPUAllocator")
 	                        ? CONFIDENCE_LIKELY
@@ -136,6 +135,8 @@ static bool match_refusal(const struct incident *incident, struct finding *findi
 
 bool match_out_of_memory(const struct incident *incident, struct finding *finding)
 {
+	if (resources_of(incident)->killed_with_spotter)
+		return match_unwitnessed_out_of_memory(incident, finding);
 	return signal_is(incident, "SIGKILL", NULL) ? match_kill(incident, finding)
 	                                            : match_refusal(incident, finding);
 }

@@ -3,14 +3,22 @@
 
 #define QUOTE_BYTES_MAX 240
 
+static bool match_any_signal(const struct incident *incident, struct finding *finding)
+{
+	return resources_of(incident)->killed_with_spotter ? match_unwitnessed_signal(incident, finding)
+	                                                   : match_external_signal(incident, finding);
+}
+
 const struct cause_rule resource_rules[] = {
 	{ "gpu-out-of-memory", true, match_gpu_out_of_memory },
 	{ "gpu-fault", true, match_gpu_fault },
 	{ "resource-limit", true, match_resource_limit },
 	{ "out-of-memory", true, match_out_of_memory },
 	{ "disk-full", true, match_disk_full },
-	{ "external-signal", true, match_external_signal },
+	{ "reboot", true, match_reboot },
+	{ "external-signal", true, match_any_signal },
 	{ "python-exception", false, match_python_exception },
+	{ "killed-with-spotter", false, match_killed_with_spotter },
 	{ 0 },
 };
 
