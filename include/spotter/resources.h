@@ -2,6 +2,7 @@
 #pragma once
 
 #include <spotter/model/resources.h>
+#include <spotter/view.h>
 
 /* Follows one attempt, in constant memory. It reads only /proc and the cgroup tree. */
 struct resource_watch;
@@ -23,7 +24,27 @@ void resource_watch_fill(const struct resource_watch *watch, usec_t until, struc
 
 /* These two may block on a file system, and belong in a worker. `output` may be NULL. */
 void resources_survey(const pid_t *pids, size_t count, const char *output, struct resource_facts *ret);
-void resources_examine(struct incident *incident);
+void resources_examine(struct incident *incident, const struct view *view);
+
+/* Control groups */
+
+struct cgroup {
+	char *folder;      /* NULL if there is none to read */
+	size_t top_length; /* of its mount point, above which nothing is visible */
+	bool unified;      /* v2 */
+};
+
+/* From the texts of /proc/PID/cgroup and mountinfo. */
+struct cgroup cgroup_locate(const char *membership, const char *mounts, const char *controller);
+struct cgroup cgroup_of(pid_t pid, const char *controller);
+void cgroup_clear(struct cgroup *cgroup);
+struct maybe cgroup_oom_kills(const struct cgroup *cgroup);
+struct maybe cgroup_memory_used(const struct cgroup *cgroup);
+/* Without the file cache, which the kernel gives back before it kills. */
+struct maybe cgroup_memory_held(const char *folder, bool unified);
+/* The lowest from here up, and the folder that sets it. */
+struct maybe cgroup_memory_limit(const struct cgroup *cgroup, char **ret_folder);
+struct resource_gauge cgroup_task_gauge(const struct cgroup *cgroup);
 
 /* The rest is pure. */
 

@@ -34,16 +34,21 @@ static void move_to_front(struct search *search, const struct data_candidate *ca
 	files->items[0] = moved;
 }
 
-void dataset_examine(struct incident *incident)
+void dataset_examine(struct incident *incident, const struct view *view)
 {
 	static const struct thread no_thread;
 
 	if (incident->data || !failed_by_itself(incident))
 		return;
+	if (view_is_released(view)) {
+		incident_add_gap(incident, "data files were not looked at: the job's own mounts are gone");
+		return;
+	}
 	incident->data = NEW(struct data_facts);
 
 	struct search search = {
 		.incident = incident,
+		.view = view,
 		.facts = incident->data,
 		.thread = incident->threads.count > 0 ? incident->threads.items : &no_thread,
 		.deadline = time_monotonic() + SEARCH_TIME,

@@ -94,7 +94,7 @@ static void add_named_shards(struct search *search, struct families *families, c
 {
 	const char *value = strchr(word, '=');
 	AUTO(free_string) char *path = search_resolve(search, value ? value + 1 : word);
-	AUTO(close_directory) DIR *directory = path ? opendir(path) : NULL;
+	AUTO(close_directory) DIR *directory = path ? view_open_directory(search->view, path) : NULL;
 	const struct dirent *entry = NULL;
 
 	if (path && !directory && search_file_exists(search, path))
@@ -134,7 +134,7 @@ static void add_siblings(const struct search *search, struct family *family)
 {
 	const char *first = family->paths.items[0];
 	AUTO(free_string) char *folder = text_copy_n(first, (size_t)(shard_name(first) - first));
-	AUTO(close_directory) DIR *directory = opendir(folder);
+	AUTO(close_directory) DIR *directory = view_open_directory(search->view, folder);
 	const struct strings in_use = family->paths;
 	AUTO(strings_clear) struct strings siblings = { 0 };
 	usec_t deadline = search->deadline - (search->deadline - time_monotonic()) / 2;

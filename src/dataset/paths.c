@@ -65,13 +65,14 @@ char *search_resolve(const struct search *search, const char *path)
 	while (text_after_prefix(path, "./"))
 		path += 2;
 	char *absolute = path[0] == '/'
-	                         ? text_copy(path)
+	                         ? (search_file_in_use(search, path) ? text_copy(path)
+	                                                             : view_outer_path(search->view, path))
 	                         : text_format("%s/%s", text_equal(directory, "/") ? "" : directory, path);
 	if (search_file_in_use(search, absolute))
 		return absolute;
 
 	/* The kernel names open files without links. Any other keeps the name that the user knows. */
-	char *real = realpath(absolute, NULL);
+	char *real = view_real_path(search->view, absolute);
 	if (real && (search_file_in_use(search, real) || strstr(absolute, "/../")))
 		text_replace(&absolute, real);
 	else
@@ -83,16 +84,18 @@ enum path_kind search_path_kind(const struct search *search, const char *path)
 {
 	const struct incident *incident = search->incident;
 	const struct data_file *file = search_file_in_use(search, path);
+	const char *inner = view_inner_path(search->view, path);
 
+	inner = inner ? inner : path;
 	/* LMDB opens its file for writing unless it is told not to, but maps it only to read. */
 	if (file && file->writing && !text_has_suffix(path, "/data.mdb"))
 		return PATH_OTHER;
-	if ((text_after_prefix(path, "/dev/") && !text_after_prefix(path, "/dev/shm/")) ||
-	    matches_any(path, other_patterns, COUNT(other_patterns)) ||
+	if ((text_after_prefix(inner, "/dev/") && !text_after_prefix(inner, "/dev/shm/")) ||
+	    matches_any(inner, other_patterns, COUNT(other_patterns)) ||
 	    text_equal(path, incident->process.executable))
 		return PATH_OTHER;
 	FOREACH(frame, &search->thread->frames)
-		if (text_equal(frame->file, path) || text_equal(frame->module, path))
+		if (text_equal(frame->file, inner) || text_equal(frame->module, path))
 			return PATH_OTHER;
 	return matches_any(path, settings_patterns, COUNT(settings_patterns)) ? PATH_SETTINGS : PATH_DATA;
 }
@@ -114,9 +117,11 @@ bool search_names_settings(const char *name)
 
 bool search_file_exists(const struct search *search, const char *path)
 {
+	AUTO(free_string) char *reached = view_reach(search->view, path);
 	struct stat status;
 
-	return search_file_in_use(search, path) || (stat(path, &status) == 0 && S_ISREG(status.st_mode));
+	return search_file_in_use(search, path) ||
+	       (reached && stat(reached, &status) == 0 && S_ISREG(status.st_mode));
 }
 
 static bool changed_since(const struct data_reader *reader, usec_t time)
@@ -136,9 +141,10 @@ int search_open(struct search *search, const char *path, struct data_reader *rea
 		search_note(search, "%s was not read: it has been deleted or replaced.", name);
 		return -ESTALE;
 	}
-	int r = data_reader_open(reader, path, search->deadline);
-	if (r == -ENOENT)
-		search_note(search, "%s was not read: it is gone, or the job had mounts of its own.", name);
+	AUTO(free_string) char *reached = view_reach(search->view, path);
+	int r = reached ? data_reader_open(reader, reached, search->deadline) : -errno;
+	if (r == -ENOENT || r == -EXDEV)
+		search_note(search, "%s was not read: it is gone, or lies outside the job's root.", name);
 	else if (r < 0 && r != -EINVAL)
 		search_note(search, "%s was not read: %s.", name, strerror(-r));
 	if (r < 0)
@@ -146,8 +152,8 @@ int search_open(struct search *search, const char *path, struct data_reader *rea
 
 	if ((file && file->size.known && (uint64_t)file->size.value != reader->size) ||
 	    changed_since(reader, search->incident->time)) {
-		search_note(search,
-		            "%s was not read: it has changed since, or the job had mounts of its own.", name);
+		search_note(search, "%s was not read: it has changed since, or another file has its name.",
+		            name);
 		return -ESTALE;
 	}
 	return 0;

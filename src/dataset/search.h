@@ -8,6 +8,7 @@
 
 struct search {
 	struct incident *incident;
+	const struct view *view; /* every file is reached through it */
 	struct data_facts *facts;
 	const struct thread *thread; /* the failing one; never NULL */
 	usec_t deadline;

@@ -247,6 +247,7 @@ void attempt_advance(struct job *job)
 		watchdog_advance(job);
 		control_advance(job);
 		captures_advance(job);
+		inquest_release_views(job);
 		sampling_advance(job);
 		vitals_advance(job);
 		unit_advance(job);

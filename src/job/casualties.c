@@ -52,6 +52,7 @@ static void casualty_free(struct job *job, struct casualty *casualty)
 	output_snapshot_clear(&casualty->output);
 	close_fd(&casualty->capture_result);
 	close_fd(&casualty->examined);
+	view_free(&casualty->view);
 	free(casualty->death.signature);
 	free(casualty->id);
 	free(casualty);
@@ -255,6 +256,7 @@ bool casualty_dying(struct job *job, struct traced_process *process)
 	if (!casualty || !worth_capture(job, casualty, process_facts(process)->has_faults))
 		return false;
 	casualty->wants_capture = true;
+	inquest_keep_view(casualty, process_facts(process)->readable_tid);
 	if (process_facts(process)->kept_tid != 0) {
 		job->attempt.debugged = casualty;
 		job->attempt.debugger_offered = true;

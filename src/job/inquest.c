@@ -1,7 +1,11 @@
 /* Gathers the evidence that lies outside the dead process, in files and in the history, and explains it. */
+#include <sys/stat.h>
+
 #include <spotter/cause.h>
+#include <spotter/cluster.h>
 #include <spotter/dataset.h>
 #include <spotter/history.h>
+#include <spotter/proc.h>
 #include <spotter/redact.h>
 #include <spotter/resources.h>
 #include <spotter/sections.h>
@@ -10,25 +14,53 @@
 #include "job.h"
 
 #define INQUEST_MEMORY_MAX (512 * MIB)
+/* A view keeps a container's tmpfs in memory. Launchers end an attempt sooner than this after a death. */
+#define VIEW_LIFE (2 * MINUTE)
+#define VIEWS_MAX 32
 
 struct inquest {
 	const struct job *job;
+	const struct view *view;
 	struct incident incident;
 	int result_fd;
 };
 
+static void examine_scheduler(struct inquest *inquest)
+{
+	scheduler_examine(&inquest->incident);
+}
+
 static void examine_resources(struct inquest *inquest)
 {
-	resources_examine(&inquest->incident);
+	resources_examine(&inquest->incident, inquest->view);
 }
 
 static void examine_data(struct inquest *inquest)
 {
-	dataset_examine(&inquest->incident);
+	dataset_examine(&inquest->incident, inquest->view);
 }
 
+static bool is_same_outside(const struct view *view, const char *path)
+{
+	AUTO(free_string) char *reached = view_reach(view, path);
+	struct stat inside;
+	struct stat outside;
+
+	return reached && stat(reached, &inside) == 0 && stat(path, &outside) == 0 &&
+	       inside.st_dev == outside.st_dev && inside.st_ino == outside.st_ino;
+}
+
+/* Packages are looked up in spotter's own root, which knows nothing of an image's. */
 static void examine_software(struct inquest *inquest)
 {
+	FOREACH(module, &inquest->incident.modules)
+		if (inquest->view && text_after_prefix(module->path, "/") && !module->deleted &&
+		    !is_same_outside(inquest->view, module->path)) {
+			incident_add_gap(&inquest->incident,
+			                 "no packages, and no comparison with the last good run: "
+			                 "the job's libraries are in a container that spotter is outside of");
+			return;
+		}
 	software_examine(&inquest->incident, &inquest->job->run, inquest->job->options->state_directory);
 }
 
@@ -41,6 +73,7 @@ static const struct {
 	struct section section;
 	void (*run)(struct inquest *inquest);
 } sections[] = {
+	{ { "the scheduler's reason", 3 * SECOND }, examine_scheduler },
 	{ { "the kernel's log and the free space", 3 * SECOND }, examine_resources },
 	{ { "the data files", 5 * SECOND }, examine_data },
 	{ { "the installed packages and the last good run", 6 * SECOND }, examine_software },
@@ -73,7 +106,7 @@ void incident_examine(const struct job *job, const struct casualty *casualty)
 		.run = run_section,
 		.finish = finish,
 	};
-	struct inquest inquest = { .job = job, .result_fd = casualty->examined };
+	struct inquest inquest = { .job = job, .view = casualty->view, .result_fd = casualty->examined };
 
 	incident_compose(job, casualty, &inquest.incident);
 	fingerprint_set(&inquest.incident);
@@ -95,4 +128,26 @@ void incident_finish(const struct job *job, const struct casualty *casualty, str
 	else if (!casualty->wants_capture)
 		cause_explain(ret);
 	incident_redact(ret);
+}
+
+void inquest_keep_view(struct casualty *casualty, pid_t readable_tid)
+{
+	AUTO(close_fd) int proc_dir = proc_open(readable_tid);
+
+	casualty->view = proc_dir < 0 ? NULL : view_of_process(proc_dir);
+}
+
+/* The first deaths are the likeliest roots, but the main process's may come after any number of others. */
+void inquest_release_views(struct job *job)
+{
+	size_t kept = 0;
+
+	FOREACH(item, &job->attempt.casualties) {
+		struct casualty *casualty = *item;
+		if (!casualty->view || view_is_released(casualty->view) || casualty->death.main ||
+		    casualty == job->attempt.root || casualty == job->attempt.debugged)
+			continue;
+		if (++kept > VIEWS_MAX || job_due(job, casualty->death.died + VIEW_LIFE))
+			view_release(casualty->view);
+	}
 }

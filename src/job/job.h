@@ -13,6 +13,7 @@
 #include <spotter/relay.h>
 #include <spotter/suspect.h>
 #include <spotter/trace.h>
+#include <spotter/view.h>
 
 #include "stand_in.h"
 
@@ -57,6 +58,7 @@ struct casualty {
 	bool keep_held; /* past its capture, so that its launcher does not yet see it die */
 	int examined;   /* a memfd with the incident that came of that, or -1 */
 	usec_t printed;
+	struct view *view; /* of its files, where that is not spotter's */
 };
 
 static inline struct casualty *casualty_of(const struct death *death)
@@ -266,6 +268,9 @@ void incident_add_exception(const struct job *job, const struct casualty *casual
 /* inquest.c. In a worker: the finished incident, from the cheap evidence alone or from all of it. */
 void incident_finish(const struct job *job, const struct casualty *casualty, struct incident *ret);
 void incident_examine(const struct job *job, const struct casualty *casualty);
+/* In the loop: keeps a dying process's mounts for its inquest, and lets go of those that will have none. */
+void inquest_keep_view(struct casualty *casualty, pid_t readable_tid);
+void inquest_release_views(struct job *job);
 
 /* sampling.c */
 void sampling_attempt_started(struct job *job);

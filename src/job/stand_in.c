@@ -82,14 +82,15 @@ static void pass_on_signals(const struct stand_in_link *link, pid_t supervisor)
 {
 	for (siginfo_t info; signal_take(&info);) {
 		siginfo_t child = { 0 };
-		if (info.si_signo == SIGCHLD && info.si_code > 0) {
-			/* As PID 1 it inherits every orphan. */
-			while (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0 &&
-			       child.si_pid > 0 && child.si_pid != supervisor)
-				waitpid(child.si_pid, NULL, 0);
-		} else if (info.si_code > 0 || (info.si_pid != supervisor && info.si_pid != getpid())) {
+		/* As PID 1 it inherits every orphan. A SIGCHLD that somebody sent may have absorbed a real
+		 * one. */
+		while (info.si_signo == SIGCHLD &&
+		       waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0 && child.si_pid > 0 &&
+		       child.si_pid != supervisor)
+			waitpid(child.si_pid, NULL, 0);
+		if (info.si_code > 0 ? info.si_signo != SIGCHLD
+		                     : info.si_pid != supervisor && info.si_pid != getpid())
 			send(link->socket, &info, sizeof(info), MSG_NOSIGNAL);
-		}
 	}
 }
 

@@ -197,6 +197,7 @@ static void describe_run(struct job *job)
 		.name = text_copy(job->options->name),
 		.host = text_copy(host),
 		.scheduler = scheduler_from_environment(),
+		.launch = launch_from_environment(&job->options->command),
 		.directory = job->options->directory ? text_copy(job->options->directory) : getcwd(NULL, 0),
 		.pid = job->stand_in.pid,
 		.started = time_wall(),

@@ -177,7 +177,8 @@ static int close_in_worker(void *context)
 
 static void start_worker(struct job *job, int (*work)(void *context), usec_t time)
 {
-	pid_t worker = worker_start(HELPER_NAME_PREFIX "vitals", (struct worker_limits){ .time = time }, work, job);
+	pid_t worker =
+		worker_start(HELPER_NAME_PREFIX "vitals", (struct worker_limits){ .time = time }, work, job);
 
 	job->vitals->worker = MAX(worker, 0);
 	job->vitals->deadline = time_monotonic() + time + OVERTIME;

@@ -10,10 +10,8 @@
 const char *const gpu_blame_names[] = { "none", "unknown", "program", "setup", "hardware", NULL };
 
 static const struct field sample_fields[] = {
-	FIELD(resource_sample, time, FIELD_TIME),
-	FIELD(resource_sample, step, FIELD_MAYBE),
-	FIELD(resource_sample, memory, FIELD_MAYBE),
-	FIELD(resource_sample, cgroup_memory, FIELD_MAYBE),
+	FIELD(resource_sample, time, FIELD_TIME),         FIELD(resource_sample, step, FIELD_MAYBE),
+	FIELD(resource_sample, memory, FIELD_MAYBE),      FIELD(resource_sample, cgroup_memory, FIELD_MAYBE),
 	FIELD(resource_sample, held_memory, FIELD_MAYBE),
 };
 static const struct record_type sample_record = RECORD_TYPE(resource_sample, sample_fields);

@@ -1,8 +1,8 @@
 /* The text of each frame's line, from the files as the process sees them. */
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
+
+#include <spotter/view.h>
 
 #include "internal.h"
 
@@ -20,16 +20,17 @@ struct source {
 /* Only finds the file, since opening a device or a pipe has effects. */
 static int find_file(int proc_dir, const char *path)
 {
-	bool absolute = path[0] == '/';
-	AUTO(close_fd)
-	int base = openat(proc_dir, absolute ? "root" : "cwd", O_PATH | O_DIRECTORY | O_CLOEXEC);
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = absolute ? RESOLVE_IN_ROOT : 0 };
+	AUTO(view_free) struct view *view = view_of_process(proc_dir);
+	AUTO(free_string) char *directory = NULL;
 
-	if (base < 0)
-		return -errno;
-	int fd = (int)syscall(SYS_openat2, base, path, &how, sizeof(how));
-	if (fd < 0 && (errno == ENOSYS || errno == EPERM))
-		fd = openat(base, path + strspn(path, "/"), O_PATH | O_CLOEXEC);
+	/* This also fails once the process has gone, when no view would pass for spotter's own. */
+	int r = read_link_at(proc_dir, "cwd", &directory);
+	if (r < 0)
+		return r;
+	AUTO(free_string)
+	char *outer = path[0] == '/' ? view_outer_path(view, path) : text_format("%s/%s", directory, path);
+	AUTO(free_string) char *reached = view_reach(view, outer);
+	int fd = reached ? open(reached, O_PATH | O_CLOEXEC) : -1;
 	return fd < 0 ? -errno : fd;
 }
 

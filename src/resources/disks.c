@@ -104,25 +104,45 @@ void disks_measure(struct disks *disks, const char *root, const char *path, cons
 		disks_merge(disks, &disk);
 }
 
-static void measure_named(struct incident *incident, const char *name, const char *use)
+/* What does not exist stands for its folder, but only a resolved path is sure to stay inside a view. */
+static void measure_seen(struct disks *disks, const struct view *view, const char *inner, const char *use)
 {
-	const char *directory = incident->process.directory;
+	AUTO(free_string) char *path = text_copy(inner);
+	AUTO(free_string) char *real = NULL;
+
+	if (!view || !path || path[0] != '/') {
+		disks_measure(disks, "", path, use);
+		return;
+	}
+	do {
+		AUTO(free_string) char *outer = view_outer_path(view, path);
+		real = view_real_path(view, outer);
+	} while (!real && cut_last_name(path, 0));
+	disks_measure(disks, view_root(view), view_inner_path(view, real), use);
+}
+
+static void measure_named(struct incident *incident, const struct view *view, const char *name,
+                          const char *use)
+{
+	const char *directory = view_inner_path(view, incident->process.directory);
 	AUTO(free_string)
 	char *path = name[0] == '/' || !directory ? text_copy(name) : text_format("%s/%s", directory, name);
+	AUTO(free_string) char *outer = view_outer_path(view, path);
+	AUTO(free_string) char *reached = view_reach(view, outer);
 
-	if (text_equal(use, DISK_IN_ERROR) || access(path, W_OK) == 0)
-		disks_measure(&incident->resources->disks, "", path, use);
+	if (text_equal(use, DISK_IN_ERROR) || (reached && access(reached, W_OK) == 0))
+		measure_seen(&incident->resources->disks, view, path, use);
 }
 
 /* "[Errno 28] No space left on device: 'out/step_5.pt'". Of a copy's two names, the second is written. */
-static void measure_quoted(struct incident *incident, const char *line)
+static void measure_quoted(struct incident *incident, const struct view *view, const char *line)
 {
 	const char *end = strstr(line, "[Errno ") ? strrchr(line, '\'') : NULL;
 	const char *start = end ? memrchr(line, '\'', (size_t)(end - line)) : NULL;
 	AUTO(free_string) char *name = start ? text_copy_n(start + 1, (size_t)(end - start - 1)) : NULL;
 
 	if (name)
-		measure_named(incident, name, DISK_IN_ERROR);
+		measure_named(incident, view, name, DISK_IN_ERROR);
 }
 
 /* A failed write() names no file, and Python has closed it by the end. Only local disks: those answer. */
@@ -141,7 +161,7 @@ static void measure_local_mounts(struct disks *disks)
 	endmntent(mounts);
 }
 
-void disks_examine(struct incident *incident, const struct strings *words)
+void disks_examine(struct incident *incident, const struct view *view, const struct strings *words)
 {
 	struct disks *disks = &incident->resources->disks;
 	const struct strings *command = &incident->process.command;
@@ -149,20 +169,21 @@ void disks_examine(struct incident *incident, const struct strings *words)
 	size_t tried = 0;
 
 	temporary = temporary ? temporary : getenv("TMPDIR");
-	disks_measure(disks, "", incident->process.directory, DISK_DIRECTORY);
-	disks_measure(disks, "", temporary ? temporary : "/tmp", DISK_TEMPORARY);
-	disks_measure(disks, "", "/dev/shm", DISK_SHM);
+	measure_seen(disks, view, view_inner_path(view, incident->process.directory), DISK_DIRECTORY);
+	measure_seen(disks, view, temporary ? temporary : "/tmp", DISK_TEMPORARY);
+	measure_seen(disks, view, "/dev/shm", DISK_SHM);
 	FOREACH(file, &incident->files)
 		if (file->holds_fault || (file->writing && tried++ < PATHS_TRIED_MAX))
-			disks_measure(disks, "", file->path, DISK_WRITING);
+			measure_seen(disks, view, view_inner_path(view, file->path), DISK_WRITING);
 	if (words->count == 0)
 		return;
 	for (size_t i = 0; i < MIN(words->count, PATHS_TRIED_MAX); i++)
-		measure_quoted(incident, words->items[i]);
+		measure_quoted(incident, view, words->items[i]);
 	for (size_t i = 1; i < MIN(command->count, PATHS_TRIED_MAX); i++) {
 		const char *equals = strchr(command->items[i], '=');
 		if (!text_has_suffix(command->items[i], ".py"))
-			measure_named(incident, equals ? equals + 1 : command->items[i], DISK_IN_COMMAND);
+			measure_named(incident, view, equals ? equals + 1 : command->items[i],
+			              DISK_IN_COMMAND);
 	}
 	measure_local_mounts(disks);
 }

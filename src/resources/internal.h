@@ -15,32 +15,12 @@ void gauge_merge(struct resource_gauge *kept, struct resource_gauge reading);
 /* Descriptors, mappings, threads and GPUs. `tasks` is the count so far, of other processes. */
 void counts_read(pid_t pid, int64_t *tasks, struct resource_facts *facts);
 
-/* cgroup.c */
-
-struct cgroup {
-	char *folder;      /* NULL if there is none to read */
-	size_t top_length; /* of its mount point, above which nothing is visible */
-	bool unified;      /* v2 */
-};
-
-/* From the texts of /proc/PID/cgroup and mountinfo. */
-struct cgroup cgroup_locate(const char *membership, const char *mounts, const char *controller);
-struct cgroup cgroup_of(pid_t pid, const char *controller);
-void cgroup_clear(struct cgroup *cgroup);
-struct maybe cgroup_oom_kills(const struct cgroup *cgroup);
-struct maybe cgroup_memory_used(const struct cgroup *cgroup);
-/* Without the file cache, which the kernel gives back before it kills. */
-struct maybe cgroup_memory_held(const char *folder, bool unified);
-/* The lowest from here up, and the folder that sets it. */
-struct maybe cgroup_memory_limit(const struct cgroup *cgroup, char **ret_folder);
-struct resource_gauge cgroup_task_gauge(const struct cgroup *cgroup);
-
 /* disks.c */
 
 /* `root` is /proc/PID/root, or empty. A path that does not exist stands for its folder. */
 void disks_measure(struct disks *disks, const char *root, const char *path, const char *use);
 void disks_merge(struct disks *disks, const struct disk *reading);
-void disks_examine(struct incident *incident, const struct strings *words);
+void disks_examine(struct incident *incident, const struct view *view, const struct strings *words);
 
 /* kernel_log.c */
 

@@ -29,7 +29,7 @@ void resources_survey(const pid_t *pids, size_t count, const char *output, struc
 {
 	int64_t tasks = 0;
 
-	if (count == 0)
+	if (count == 0 || !proc_is_usable())
 		return;
 	AUTO(cgroup_clear) struct cgroup cgroup = cgroup_of(pids[0], "pids");
 	ret->cgroup_tasks = cgroup_task_gauge(&cgroup);
@@ -41,7 +41,7 @@ void resources_survey(const pid_t *pids, size_t count, const char *output, struc
 	}
 }
 
-void resources_examine(struct incident *incident)
+void resources_examine(struct incident *incident, const struct view *view)
 {
 	AUTO(strings_clear) struct strings words = incident_last_words(incident);
 
@@ -50,5 +50,6 @@ void resources_examine(struct incident *incident)
 	kernel_log_examine(incident);
 	const struct gpu_error *error = gpu_diagnose(incident, &words).error;
 	incident->resources->gpu_blame = error ? error->blame : GPU_BLAME_NONE;
-	disks_examine(incident, &words);
+	if (!view_is_released(view))
+		disks_examine(incident, view, &words);
 }

@@ -3,6 +3,8 @@
 #include <signal.h>
 #include <sys/syscall.h>
 
+#include <spotter/proc.h>
+
 #include "internal.h"
 
 #define SAMPLES_MAX 64
@@ -93,7 +95,7 @@ static void follow_cgroup(struct resource_watch *watch, pid_t pid)
 	AUTO(free_string) char *path = text_format("/proc/%d/cgroup", pid);
 	AUTO(free_string) char *membership = NULL;
 
-	if (read_file_at(AT_FDCWD, path, 16 * KIB, &membership, NULL) < 0 ||
+	if (!proc_is_usable() || read_file_at(AT_FDCWD, path, 16 * KIB, &membership, NULL) < 0 ||
 	    text_equal(membership, watch->membership))
 		return;
 	text_replace(&watch->membership, TAKE(membership));
@@ -153,7 +155,7 @@ void resource_watch_sample(struct resource_watch *watch, pid_t main_pid, const p
 
 	follow_cgroup(watch, main_pid);
 	update_counters(watch);
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count && proc_is_usable(); i++)
 		memory += resident_memory(pids[i]);
 	if (watch->limits_read == 0 || time_monotonic() - watch->limits_read > LIMIT_LIFE) {
 		watch->limits_read = time_monotonic();
@@ -233,6 +235,7 @@ static void claim_kill(struct resource_watch *watch, const struct cgroup *cgroup
 void resource_watch_note_death(struct resource_watch *watch, pid_t tid, bool by_sigkill,
                                struct resource_facts *facts)
 {
+	tid = proc_is_usable() ? tid : 0;
 	AUTO(free_string) char *folder = text_format("/proc/%d", tid);
 	AUTO(cgroup_clear) struct cgroup own = cgroup_of(tid, "memory");
 	const struct cgroup *cgroup = own.folder ? &own : &watch->cgroup;

@@ -65,8 +65,9 @@ static char *samples_to_text(int claim, const struct incident *incident)
 {
 	AUTO(free_string) char *boot_id = vitals_boot_id();
 	AUTO(json_release)
-	json_t *json = json_pack("{s:s?, s:b, s:o}", "boot_id", boot_id, "lock_is_shared",
-	                         lock_is_shared(claim), "incident", record_to_json(&incident_record, incident));
+	json_t *json =
+		json_pack("{s:s?, s:b, s:o}", "boot_id", boot_id, "lock_is_shared", lock_is_shared(claim),
+	                  "incident", record_to_json(&incident_record, incident));
 
 	return json ? json_dumps(json, JSON_COMPACT) : NULL;
 }

@@ -146,7 +146,8 @@ struct strings vitals_take_in_orphans(const char *state_directory)
 	struct strings lines = { 0 };
 	size_t count = 0;
 
-	for (const struct dirent *entry; folder && time_monotonic() < deadline && (entry = readdir(folder));) {
+	for (const struct dirent *entry;
+	     folder && time_monotonic() < deadline && (entry = readdir(folder));) {
 		if (!text_has_suffix(entry->d_name, LOCK_SUFFIX))
 			continue;
 		AUTO(free_string)
@@ -156,6 +157,7 @@ struct strings vitals_take_in_orphans(const char *state_directory)
 			strings_add(&lines, line);
 	}
 	if (count > ORPHANS_NAMED_MAX)
-		strings_addf(&lines, "and %zu more; see: spotter list --kind killed", count - ORPHANS_NAMED_MAX);
+		strings_addf(&lines, "and %zu more; see: spotter list --kind killed",
+		             count - ORPHANS_NAMED_MAX);
 	return lines;
 }

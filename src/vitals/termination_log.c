@@ -92,7 +92,8 @@ static void add_incident(struct strings *lines, const struct incident *incident)
 
 	strings_take(lines, render_summary(incident));
 	if (leading && leading->summary)
-		strings_addf(lines, "Cause (%s): %s", confidence_names[leading->confidence], leading->summary);
+		strings_addf(lines, "Cause (%s): %s", confidence_names[leading->confidence],
+		             leading->summary);
 	if (leading && leading->advice.count > 0)
 		strings_addf(lines, "Try: %s", leading->advice.items[0]);
 	strings_addf(lines, "More: spotter show %s", incident->id);

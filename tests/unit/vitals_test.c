@@ -42,16 +42,18 @@ static void memory_is_blamed_as_far_as_the_samples_bear(UNUSED void **state)
 	};
 
 	FOREACH_ARRAY(each, cases) {
-		struct incident incident = { .kind = INCIDENT_KILLED, .resources = NEW(struct resource_facts) };
+		struct incident incident = { .kind = INCIDENT_KILLED,
+			                     .resources = NEW(struct resource_facts) };
 
 		incident.resources->killed_with_spotter = true;
 		incident.resources->memory_limit = known(1000);
 		FOREACH_ARRAY(held, each->held) {
 			incident.time += each->apart;
 			/* The file cache always fills what is left. */
-			*PUSH(&incident.resources->samples) = (struct resource_sample){
-				.time = incident.time, .cgroup_memory = known(1000), .held_memory = known(*held)
-			};
+			*PUSH(&incident.resources->samples) =
+				(struct resource_sample){ .time = incident.time,
+				                          .cgroup_memory = known(1000),
+				                          .held_memory = known(*held) };
 		}
 		cause_explain(&incident);
 		assert_int_equal(incident.findings.count, 1);

@@ -11,7 +11,8 @@ typedef bool resource_rule(const struct incident *incident, struct finding *find
 resource_rule match_out_of_memory, match_disk_full, match_resource_limit, match_gpu_out_of_memory,
 	match_gpu_fault, match_external_signal, match_python_exception;
 /* For a run that was killed together with spotter. */
-resource_rule match_unwitnessed_out_of_memory, match_unwitnessed_signal, match_reboot, match_killed_with_spotter;
+resource_rule match_unwitnessed_out_of_memory, match_unwitnessed_signal, match_reboot,
+	match_killed_with_spotter;
 
 void memory_add_use_and_advice(const struct incident *incident, struct finding *finding);
 

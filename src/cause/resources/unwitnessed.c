@@ -26,8 +26,8 @@ static void add_last_memory(const struct resource_facts *facts, struct finding *
 		return;
 	AUTO(free_string) char *held = memory_size_format(last->held_memory.value);
 	AUTO(free_string) char *bound = memory_size_format(bound_of(facts));
-	add_evidence(finding, "At the last sample, %s of %s %s was in use, not counting the file cache.", held,
-	             memory_limit_binds(facts) ? "its limit of" : "the machine's", bound);
+	add_evidence(finding, "At the last sample, %s of %s %s was in use, not counting the file cache.",
+	             held, memory_limit_binds(facts) ? "its limit of" : "the machine's", bound);
 }
 
 static bool was_told_to_stop(const struct incident *incident)
@@ -72,12 +72,15 @@ bool match_unwitnessed_out_of_memory(const struct incident *incident, struct fin
 	add_advice(finding, "To be sure, look for OOMKilled in kubectl describe pod or docker inspect, or "
 	                    "for OUT_OF_MEMORY in sacct.");
 	add_advice(finding, "%s, or load less at once.",
-	           memory_limit_binds(facts) ? "Raise the limit" : "See what else uses this machine's memory");
+	           memory_limit_binds(facts) ? "Raise the limit"
+	                                     : "See what else uses this machine's memory");
 	if (running_out && !was_told_to_stop(incident))
-		return conclude(finding, CONFIDENCE_LIKELY,
-		                "The job ran out of memory: its use was climbing to the limit when the samples "
-		                "stopped.");
-	return conclude(finding, CONFIDENCE_HINT, "The job may have run out of memory: it was near the limit.");
+		return conclude(
+			finding, CONFIDENCE_LIKELY,
+			"The job ran out of memory: its use was climbing to the limit when the samples "
+			"stopped.");
+	return conclude(finding, CONFIDENCE_HINT,
+	                "The job may have run out of memory: it was near the limit.");
 }
 
 bool match_reboot(const struct incident *incident, struct finding *finding)
@@ -92,13 +95,15 @@ bool match_reboot(const struct incident *incident, struct finding *finding)
 		return false;
 
 	AUTO(free_string) char *delay = duration_format(facts->next_boot - incident->time);
-	add_evidence(finding, "The next start was on a machine of %s name, which booted %s after the last sample.",
+	add_evidence(finding,
+	             "The next start was on a machine of %s name, which booted %s after the last sample.",
 	             facts->same_host ? "the same" : "another", delay);
 	add_advice(finding, "See how the machine went down: last -x, or journalctl -b -1 -e.");
 	if (prompt && facts->same_host)
 		return conclude(finding, CONFIDENCE_LIKELY,
 		                "The machine rebooted, lost power or was replaced while the job ran.");
-	return conclude(finding, CONFIDENCE_HINT, "The machine may have rebooted or lost power while the job ran.");
+	return conclude(finding, CONFIDENCE_HINT,
+	                "The machine may have rebooted or lost power while the job ran.");
 }
 
 bool match_unwitnessed_signal(const struct incident *incident, struct finding *finding)
@@ -107,13 +112,16 @@ bool match_unwitnessed_signal(const struct incident *incident, struct finding *f
 
 	if (!was_told_to_stop(incident))
 		return false;
-	add_evidence(finding, "spotter got %s%s%s, and the job was still running at the last sample.", signal->name,
-	             signal->sender && signal->sender->command ? " from " : "",
+	add_evidence(finding, "spotter got %s%s%s, and the job was still running at the last sample.",
+	             signal->name, signal->sender && signal->sender->command ? " from " : "",
 	             signal->sender && signal->sender->command ? signal->sender->command : "");
-	add_advice(finding, "Make the job end sooner on %s, or allow it longer (terminationGracePeriodSeconds, "
-	                    "docker stop -t, Slurm's KillWait).", signal->name);
+	add_advice(finding,
+	           "Make the job end sooner on %s, or allow it longer (terminationGracePeriodSeconds, "
+	           "docker stop -t, Slurm's KillWait).",
+	           signal->name);
 	return conclude(finding, CONFIDENCE_LIKELY,
-	                "The job was told to stop with %s, and was killed before it had ended.", signal->name);
+	                "The job was told to stop with %s, and was killed before it had ended.",
+	                signal->name);
 }
 
 bool match_killed_with_spotter(const struct incident *incident, struct finding *finding)

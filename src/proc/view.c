@@ -1,0 +1,137 @@
+/* The kernel would follow an absolute link, or "..", out of the other root, so paths are walked here. */
+#include <fcntl.h>
+
+#include <spotter/view.h>
+
+#define LINKS_MAX 40
+
+struct view {
+	int root;
+	int mounts;      /* its namespace, without which the kernel unmounts everything */
+	char *root_path; /* /proc/self/fd/N */
+	char *chroot;    /* empty if there is none */
+};
+
+struct view *view_of_process(int proc_dir)
+{
+	AUTO(free_string) char *own = NULL;
+	AUTO(free_string) char *its = NULL;
+	AUTO(free_string) char *root = NULL;
+
+	if (read_link_at(proc_dir, "ns/mnt", &its) < 0 || read_link_at(proc_dir, "root", &root) < 0 ||
+	    read_link_at(AT_FDCWD, "/proc/self/ns/mnt", &own) < 0 ||
+	    (text_equal(own, its) && text_equal(root, "/")))
+		return NULL;
+
+	struct view *view = NEW(struct view);
+	view->mounts = openat(proc_dir, "ns/mnt", O_RDONLY | O_CLOEXEC);
+	view->root = openat(proc_dir, "root", O_PATH | O_CLOEXEC);
+	view->root_path = text_format("/proc/self/fd/%d", view->root);
+	view->chroot = text_copy(text_equal(root, "/") ? "" : root);
+	if (view->root < 0 || view->mounts < 0)
+		view_release(view);
+	return view;
+}
+
+void view_release(struct view *view)
+{
+	if (!view)
+		return;
+	close_fd(&view->root);
+	close_fd(&view->mounts);
+	text_replace(&view->root_path, NULL);
+}
+
+bool view_is_released(const struct view *view)
+{
+	return view && !view->root_path;
+}
+
+void view_free(struct view **view)
+{
+	if (!*view)
+		return;
+	view_release(*view);
+	free((*view)->chroot);
+	free(TAKE(*view));
+}
+
+const char *view_root(const struct view *view)
+{
+	return view ? view->root_path : "";
+}
+
+char *view_outer_path(const struct view *view, const char *inner)
+{
+	return text_format("%s%s", view ? view->chroot : "", inner);
+}
+
+const char *view_inner_path(const struct view *view, const char *outer)
+{
+	const char *inner = view && outer ? text_after_prefix(outer, view->chroot) : outer;
+
+	if (!view || !inner || inner[0] == '/')
+		return inner;
+	return inner[0] == '\0' ? "/" : NULL;
+}
+
+/* An inner path with no links or dots, empty for the root. */
+static int resolve(const struct view *view, const char *outer, char **ret)
+{
+	AUTO(free_string) char *pending = text_copy(view_inner_path(view, outer));
+	AUTO(free_string) char *done = text_copy("");
+	int links = 0;
+
+	if (!pending || view_is_released(view))
+		return -EXDEV;
+	for (char *rest = pending, *name; (name = strsep(&rest, "/"));) {
+		if (text_equal(name, "..") && done[0] != '\0')
+			*strrchr(done, '/') = '\0';
+		if (name[0] == '\0' || text_equal(name, ".") || text_equal(name, ".."))
+			continue;
+
+		AUTO(free_string) char *next = text_format("%s/%s", done, name);
+		AUTO(free_string) char *target = NULL;
+		int r = read_link_at(view->root, next + 1, &target);
+		if (r == -EINVAL) {
+			text_replace(&done, TAKE(next));
+			continue;
+		}
+		if (r < 0 || ++links > LINKS_MAX)
+			return r < 0 ? r : -ELOOP;
+		if (target[0] == '/')
+			done[0] = '\0';
+		text_replace(&pending, text_format("%s/%s", target, rest ? rest : ""));
+		rest = pending;
+	}
+	*ret = TAKE(done);
+	return 0;
+}
+
+static char *resolve_under(const struct view *view, const char *path, const char *top)
+{
+	AUTO(free_string) char *inner = NULL;
+	int r = resolve(view, path, &inner);
+
+	if (r >= 0)
+		return text_format("%s%s", top, inner[0] != '\0' ? inner : "/");
+	errno = -r;
+	return NULL;
+}
+
+char *view_real_path(const struct view *view, const char *path)
+{
+	return view ? resolve_under(view, path, view->chroot) : realpath(path, NULL);
+}
+
+char *view_reach(const struct view *view, const char *path)
+{
+	return view ? resolve_under(view, path, view->root_path) : text_copy(path);
+}
+
+DIR *view_open_directory(const struct view *view, const char *path)
+{
+	AUTO(free_string) char *reached = view_reach(view, path);
+
+	return reached ? opendir(reached) : NULL;
+}
