@@ -3,6 +3,9 @@
 
 #include <spotter/base.h>
 
+/* Whether /proc is mounted, and numbers processes as spotter does. */
+bool proc_is_usable(void);
+
 /* Wherever one is taken, NULL stands for spotter's own. */
 struct view;
 

@@ -124,6 +124,9 @@ void attempt_start(struct job *job)
 	}
 	if (number == 1 && job->trace_refusal < 0)
 		say_untraced(job);
+	else if (number == 1 && !proc_is_usable())
+		job_say(job, "/proc is missing or belongs to another PID namespace, so a crash will be "
+		             "recorded without stacks");
 	status_announce(job);
 }
 

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include <spotter/service.h>
+#include <spotter/vitals.h>
 
 #include "stand_in.h"
 
@@ -168,6 +169,7 @@ static void take_inheritance(struct inheritance *inherited)
 static _Noreturn void fail_to_start(void)
 {
 	say_error(-errno, "cannot start the supervisor");
+	termination_log_refusal(said_so_far());
 	_exit(EXIT_CANNOT_START);
 }
 
@@ -204,7 +206,7 @@ void job_run(const struct job_options *options, job_reporter report)
 	for (;;) {
 		struct pollfd fds[] = { { .fd = signals, .events = POLLIN },
 			                { .fd = link.socket, .events = POLLIN } };
-		poll(fds, COUNT(fds), -1);
+		service_poll(fds, COUNT(fds), supervisor);
 		pass_on_signals(&link, supervisor);
 		if (fds[1].revents)
 			obey(&link, supervisor);

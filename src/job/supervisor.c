@@ -8,6 +8,7 @@
 
 #include <spotter/capture.h>
 #include <spotter/cluster.h>
+#include <spotter/vitals.h>
 
 #include "job.h"
 
@@ -224,6 +225,8 @@ static int open_loop(struct job *job)
 
 static _Noreturn void end_unstarted(const struct job *job, int wait_status)
 {
+	if (wait_status == W_EXITCODE(EXIT_CANNOT_START, 0))
+		termination_log_refusal(said_so_far());
 	stand_in_order(&job->stand_in, (struct order){ .kind = ORDER_EXIT, .wait_status = wait_status });
 	_exit(EXIT_FAILURE);
 }

@@ -3,8 +3,6 @@
 #include <signal.h>
 #include <sys/syscall.h>
 
-#include <spotter/proc.h>
-
 #include "internal.h"
 
 #define SAMPLES_MAX 64
