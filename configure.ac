@@ -5,6 +5,11 @@ AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-pax -Wall -Werror -Wno-portability])
 AM_SILENT_RULES([yes])
 
+AC_CANONICAL_HOST
+AS_CASE([$host_cpu], [x86_64|aarch64], [], [AC_MSG_ERROR([spotter runs on x86-64 and aarch64, not on $host_cpu])])
+AM_CONDITIONAL([MACHINE_X86_64], [test "$host_cpu" = x86_64])
+AM_CONDITIONAL([MACHINE_AARCH64], [test "$host_cpu" = aarch64])
+
 AC_PROG_CC
 AC_USE_SYSTEM_EXTENSIONS
 AC_SYS_LARGEFILE
@@ -31,7 +36,9 @@ NEED_MODULE([PCRE2], [libpcre2-8], [libpcre2-dev])
 NEED_MODULE([SMARTCOLS], [smartcols], [libsmartcols-dev])
 NEED_MODULE([CMOCKA], [cmocka], [libcmocka-dev])
 NEED_LIBRARY([iberty], [cplus_demangle], [libiberty-dev])
-NEED_LIBRARY([Zydis], [ZydisDisassembleIntel], [libzydis-dev])
+AS_IF([test "$host_cpu" = x86_64],
+      [NEED_LIBRARY([Zydis], [ZydisDisassembleIntel], [libzydis-dev])
+       AC_SUBST([ZYDIS_LIBS], [-lZydis])])
 
 AS_IF([test -n "$missing"],
       [AC_MSG_ERROR([these packages are missing (Debian's names):$missing])])

@@ -10,18 +10,11 @@
 #include <spotter/model/fault.h>
 #include <spotter/proc.h>
 
-#define NATIVE_REGISTERS_MAX 17
-
-/* By DWARF number. In a frame that made a call, only those that a callee must preserve are meaningful. */
-struct native_registers {
-	uint64_t values[NATIVE_REGISTERS_MAX];
-};
-
 struct native_frame {
 	uint64_t pc;
 	uint64_t sp;  /* the frame's own variables lie from here... */
 	uint64_t cfa; /* ...up to here, its caller's stack pointer; 0 in the last frame */
-	struct native_registers registers;
+	struct frame_registers registers;
 	bool interrupted;     /* pc is the next instruction to run, not a return address */
 	bool signal_return;   /* the trampoline between a handler and the frame that it interrupted */
 	bool guessed;         /* found without unwind information, so frames before it may be missing */
@@ -53,8 +46,6 @@ bool native_is_handling(struct native *native, const struct native_stack *stack,
                         const struct registers *interrupted);
 /* Whether a thread is at the instruction and stack depth where a signal once found it. */
 bool native_is_still_at(const struct registers *now, const struct registers *interrupted);
-/* Whether the thread's last act was to send a signal or to end the process. */
-bool native_is_signalling_or_exiting(const struct registers *registers);
 
 void native_find_symbols(struct native *native);
 void native_find_source_lines(struct native *native);
@@ -79,18 +70,9 @@ bool native_frame_is_in(struct native *native, const struct native_frame *frame,
 /* The addresses that a short function's code may refer to, in order, among some that it does not. */
 size_t native_list_references(struct memory *memory, struct native_symbol function, uint64_t *ret,
                               size_t limit);
-/* What pthread_self() gives in the thread. */
-uint64_t native_pthread(const struct registers *registers);
-/* The other way, for a thread without registers: its tid as the process numbers it, or 0. */
-pid_t native_pthread_tid(struct memory *memory, uint64_t pthread);
 
 /* Evidence of a fault */
 
-/* Sets `instruction` and `access`, for a signal that the kernel sent for the instruction at `registers`. */
-void native_read_fault(struct native *native, const struct registers *registers,
-                       const struct signal_event *signal, struct fault_facts *facts);
-/* Whether a register keeps its value across a call. */
-bool native_register_is_preserved(size_t dwarf_number);
 /* A thread's errno, or 0. */
 int native_read_errno(struct native *native, const struct registers *registers);
 /* What glibc said before it aborted, or NULL. */

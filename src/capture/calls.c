@@ -19,6 +19,12 @@
 #define SYS_clone3 435
 #endif
 
+#ifdef SYS_poll
+#define RESTARTED_POLL SYS_poll
+#else
+#define RESTARTED_POLL SYS_restart_syscall /* ppoll restarts as itself */
+#endif
+
 /* The kernel's own results for a call that it will start again, ERESTARTSYS to ERESTART_RESTARTBLOCK. */
 #define RESTART_FIRST 512
 #define RESTART_LAST 516
@@ -30,27 +36,34 @@
 	.number = SYS_##call, .name = #call, .kind = (wait_kind), .purpose = (words)
 
 static const struct call_shape shapes[] = {
+#ifdef SYS_open /* Newer machines have only the successors of these. */
 	{ CALL(open, WAIT_OPEN, "to open"), .subject = 1 },
 	{ CALL(creat, WAIT_OPEN, "to open"), .subject = 1 },
-	{ CALL(openat, WAIT_OPEN, "to open"), .subject = 2, .folder = 1 },
-	{ CALL(openat2, WAIT_OPEN, "to open"), .subject = 2, .folder = 1 },
 	{ CALL(stat, WAIT_OPEN, "to look up"), .subject = 1 },
 	{ CALL(lstat, WAIT_OPEN, "to look up"), .subject = 1 },
 	{ CALL(access, WAIT_OPEN, "to look up"), .subject = 1 },
 	{ CALL(readlink, WAIT_OPEN, "to look up"), .subject = 1 },
+	{ CALL(mkdir, WAIT_OPEN, "to create"), .subject = 1 },
+	{ CALL(rename, WAIT_OPEN, "to rename"), .subject = 1 },
+	{ CALL(unlink, WAIT_OPEN, "to remove"), .subject = 1 },
+	{ CALL(rmdir, WAIT_OPEN, "to remove"), .subject = 1 },
+	{ CALL(vfork, WAIT_OTHER, "for a new process or thread to start") },
+	{ CALL(pause, WAIT_SLEEP, "for a signal") },
+	{ CALL(poll, WAIT_POLL, "for a descriptor to be ready"), .subject = 1, .timeout_milliseconds = 3 },
+	{ CALL(select, WAIT_POLL, "for a descriptor to be ready"), .timeout_pointer = 5 },
+	{ CALL(epoll_wait, WAIT_POLL, "for a descriptor to be ready"), .timeout_milliseconds = 4 },
+#endif
+	{ CALL(openat, WAIT_OPEN, "to open"), .subject = 2, .folder = 1 },
+	{ CALL(openat2, WAIT_OPEN, "to open"), .subject = 2, .folder = 1 },
 	{ CALL(statfs, WAIT_OPEN, "to look up"), .subject = 1 },
 	{ CALL(newfstatat, WAIT_OPEN, "to look up"), .subject = 2, .folder = 1 },
 	{ CALL(statx, WAIT_OPEN, "to look up"), .subject = 2, .folder = 1 },
 	{ CALL(faccessat, WAIT_OPEN, "to look up"), .subject = 2, .folder = 1 },
 	{ CALL(faccessat2, WAIT_OPEN, "to look up"), .subject = 2, .folder = 1 },
 	{ CALL(readlinkat, WAIT_OPEN, "to look up"), .subject = 2, .folder = 1 },
-	{ CALL(mkdir, WAIT_OPEN, "to create"), .subject = 1 },
 	{ CALL(mkdirat, WAIT_OPEN, "to create"), .subject = 2, .folder = 1 },
-	{ CALL(rename, WAIT_OPEN, "to rename"), .subject = 1 },
 	{ CALL(renameat, WAIT_OPEN, "to rename"), .subject = 2, .folder = 1 },
 	{ CALL(renameat2, WAIT_OPEN, "to rename"), .subject = 2, .folder = 1 },
-	{ CALL(unlink, WAIT_OPEN, "to remove"), .subject = 1 },
-	{ CALL(rmdir, WAIT_OPEN, "to remove"), .subject = 1 },
 	{ CALL(unlinkat, WAIT_OPEN, "to remove"), .subject = 2, .folder = 1 },
 	{ CALL(read, WAIT_FILE, "to read from"), .subject = 1 },
 	{ CALL(readv, WAIT_FILE, "to read from"), .subject = 1 },
@@ -84,19 +97,14 @@ static const struct call_shape shapes[] = {
 	{ CALL(futex, WAIT_FUTEX, "on a lock or condition"), .timeout_pointer = 4 },
 	{ CALL(wait4, WAIT_CHILD, "for a child process"), .subject = 1 },
 	{ CALL(waitid, WAIT_CHILD, "for a child process"), .subject = 2 },
-	{ CALL(vfork, WAIT_OTHER, "for a new process or thread to start") },
 	{ CALL(clone, WAIT_OTHER, "for a new process or thread to start") },
 	{ CALL(clone3, WAIT_OTHER, "for a new process or thread to start") },
 	{ CALL(nanosleep, WAIT_SLEEP, "for a sleep to end"), .always_timed = true },
 	{ CALL(clock_nanosleep, WAIT_SLEEP, "for a sleep to end"), .always_timed = true },
-	{ CALL(pause, WAIT_SLEEP, "for a signal") },
 	{ CALL(rt_sigsuspend, WAIT_SLEEP, "for a signal") },
 	{ CALL(rt_sigtimedwait, WAIT_SLEEP, "for a signal"), .timeout_pointer = 3 },
-	{ CALL(poll, WAIT_POLL, "for a descriptor to be ready"), .subject = 1, .timeout_milliseconds = 3 },
 	{ CALL(ppoll, WAIT_POLL, "for a descriptor to be ready"), .subject = 1, .timeout_pointer = 3 },
-	{ CALL(select, WAIT_POLL, "for a descriptor to be ready"), .timeout_pointer = 5 },
 	{ CALL(pselect6, WAIT_POLL, "for a descriptor to be ready"), .timeout_pointer = 5 },
-	{ CALL(epoll_wait, WAIT_POLL, "for a descriptor to be ready"), .timeout_milliseconds = 4 },
 	{ CALL(epoll_pwait, WAIT_POLL, "for a descriptor to be ready"), .timeout_milliseconds = 4 },
 	{ CALL(epoll_pwait2, WAIT_POLL, "for a descriptor to be ready"), .timeout_pointer = 4 },
 	{ CALL(semop, WAIT_OTHER, "on a System V semaphore") },
@@ -123,12 +131,12 @@ static long restarted_call(struct memory *memory, const uint64_t *arguments)
 	bool counts_descriptors = arguments[1] > 0 && arguments[1] <= POLLED_MAX;
 
 	if (arguments[0] < CLOCK_IDS)
-		return is_timespec(memory, arguments[2]) ? SYS_clock_nanosleep : SYS_poll;
+		return is_timespec(memory, arguments[2]) ? SYS_clock_nanosleep : RESTARTED_POLL;
 	if (!counts_descriptors && is_timespec(memory, arguments[0]))
 		return futex ? SYS_restart_syscall : SYS_nanosleep;
 	if (futex)
 		return SYS_futex;
-	return counts_descriptors && operation != FUTEX_WAIT_BITSET ? SYS_poll : SYS_restart_syscall;
+	return counts_descriptors && operation != FUTEX_WAIT_BITSET ? RESTARTED_POLL : SYS_restart_syscall;
 }
 
 static void find_shape(struct memory *memory, struct call *call)
@@ -140,13 +148,6 @@ static void find_shape(struct memory *memory, struct call *call)
 			call->shape = shape;
 }
 
-static bool is_at_syscall_instruction(struct memory *memory, const struct registers *registers)
-{
-	uint64_t code = 0;
-	return memory_read_word(memory, registers_pc(registers), &code) == 0 &&
-	       code_with_syscall(code) == code;
-}
-
 static bool means_interrupted(int64_t result)
 {
 	return result == -EINTR || (result <= -RESTART_FIRST && result >= -RESTART_LAST);
@@ -154,14 +155,14 @@ static bool means_interrupted(int64_t result)
 
 void call_from_registers(struct memory *memory, const struct registers *registers, struct call *ret)
 {
-	int64_t result = registers_result(registers); /* before a call, this register has its number */
-	long number = registers_syscall(registers);
+	int64_t result = registers_result(registers);
+	bool by_tracer = false;
 	/* The kernel or the tracer may already have wound an interrupted thread back, to call again. */
-	bool wound_back = result >= 0 && (number < 0 || result == number || result == SYS_restart_syscall) &&
-	                  is_at_syscall_instruction(memory, registers);
+	long again = processor_rewound_syscall(memory, registers, &by_tracer);
+	bool wound_back = again >= 0;
 
-	*ret = (struct call){ .number = wound_back ? result : number,
-		              .repeated_by_tracer = wound_back && number < 0 };
+	*ret = (struct call){ .number = wound_back ? again : registers_syscall(registers),
+		              .repeated_by_tracer = by_tracer };
 	if (ret->number < 0)
 		return;
 	for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)

@@ -1,5 +1,6 @@
 /* Why the process ends: the original fault, rather than what its handlers did next. */
 #include <signal.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "internal.h"
@@ -24,6 +25,12 @@ static bool is_in_handler(struct capture *capture, const struct capture_thread *
 	return stack && native_is_handling(capture->native, stack, &fault->registers);
 }
 
+static bool is_signalling_or_exiting(const struct registers *registers)
+{
+	long call = registers_syscall(registers);
+	return call == SYS_kill || call == SYS_tkill || call == SYS_tgkill || call == SYS_exit_group;
+}
+
 static bool is_unsurvived(struct capture *capture, const struct capture_fault *fault)
 {
 	const struct capture_target *target = capture->target;
@@ -35,7 +42,7 @@ static bool is_unsurvived(struct capture *capture, const struct capture_fault *f
 		return true;
 	if (!is_in_handler(capture, thread, fault))
 		return false;
-	if (dies_of_fault_signal(target) || native_is_signalling_or_exiting(&thread->registers) ||
+	if (dies_of_fault_signal(target) || is_signalling_or_exiting(&thread->registers) ||
 	    time_wall() - fault->time > HANDLER_STUCK_TIME)
 		return true;
 

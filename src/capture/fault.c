@@ -113,7 +113,8 @@ void capture_fault(struct capture *capture)
 	if (fault->signal.number == SIGABRT)
 		facts->abort_message = native_read_abort_message(capture->native);
 	if (fault->signal.code > 0)
-		native_read_fault(capture->native, &fault->registers, &fault->signal, facts);
+		processor_read_fault(capture->memory, &capture->mappings, &fault->registers, &fault->signal,
+		                     facts);
 	if (facts->access && !facts->access->non_canonical)
 		describe_surroundings(capture, (uint64_t)facts->access->address.value, facts);
 }

@@ -165,12 +165,12 @@ static void search_frame(struct search *search, const struct native_frame *frame
 	struct holder holder = { .frame = known((int64_t)frame->pc), .depth = (int64_t)depth };
 	size_t size = frame->cfa > frame->sp ? MIN(frame->cfa - frame->sp, FRAME_BYTES_MAX) : 0;
 
-	for (size_t i = 0; i < NATIVE_REGISTERS_MAX; i++) {
+	for (size_t i = 0; i < FRAME_REGISTERS; i++) {
 		/* The others still hold the arguments of calls that have returned, such as a harmless
 		 * probe's. */
-		if (native_register_is_preserved(i))
+		if (register_is_preserved(i))
 			try_text(search->capture, frame->registers.values[i], holder);
-		if (native_register_is_preserved(i) || frame->interrupted)
+		if (register_is_preserved(i) || frame->interrupted)
 			try_pointer(search, frame->registers.values[i], holder);
 	}
 	search_object(

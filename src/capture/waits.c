@@ -80,9 +80,15 @@ static bool socket_has_timeout(const struct call *call)
 static void read_transfer(struct capture *capture, const struct call *call, struct capture_wait *found)
 {
 	struct thread_wait *wait = &found->wait;
+	int descriptor = (int)call_argument(call, call->shape->subject);
 
-	found->descriptor_kind =
-		read_descriptor(capture, (int)call_argument(call, call->shape->subject), wait);
+	/* The call's result has replaced it. */
+	if (descriptor < 0) {
+		wait->kind = WAIT_OTHER;
+		found->purpose = NULL;
+		return;
+	}
+	found->descriptor_kind = read_descriptor(capture, descriptor, wait);
 	wait->kind = asks_for_file_lock(call) ? WAIT_FILE_LOCK : found->descriptor_kind;
 	wait->writing = call->shape->writing;
 	if (wait->kind == WAIT_FILE_LOCK)

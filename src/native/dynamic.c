@@ -201,7 +201,8 @@ static bool leads_to_site(const struct search *search, uint64_t target)
 		return target == function.start;
 	return function.start - target <= STUB_DISTANCE_MAX &&
 	       libunwind_covers(search->native, target, &stub) && stub.start == target &&
-	       processor_jumps_into(search->native->memory, stub, function);
+	       stub.end - stub.start <= STUB_BYTES_MAX &&
+	       processor_count_jumps(search->native->memory, stub, function) > 0;
 }
 
 static char *imported_name(const struct dynamic *user, size_t index)

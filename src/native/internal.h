@@ -3,7 +3,7 @@
 #include <elfutils/libdw.h>
 #include <libelf.h>
 
-#include "processor.h"
+#include <spotter/native.h>
 
 #define BUILD_ID_BYTES_MAX 64
 
@@ -117,8 +117,8 @@ bool symbol_name_is_better(const char *name, const char *other);
 /* The two ways to take a step by unwind information. `covers` says whether a site has any. */
 bool libunwind_covers(struct native *native, uint64_t address, struct extent *ret_function);
 enum step_result libunwind_step(struct native *native, const struct site *site,
-                                struct native_registers *registers);
+                                struct frame_registers *registers);
 void libunwind_free(struct native *native);
 bool libdw_covers(struct native *native, struct site *site);
 enum step_result libdw_step(struct native *native, const struct site *site,
-                            struct native_registers *registers);
+                            struct frame_registers *registers);

@@ -26,7 +26,8 @@ int native_read_errno(struct native *native, const struct registers *registers)
 
 	if (!function.address || native_list_references(native->memory, function, &slot, 1) == 0 ||
 	    memory_read_word(native->memory, slot, &offset) < 0 ||
-	    memory_read(native->memory, native_pthread(registers) + offset, &error, sizeof(error)) < 0)
+	    memory_read(native->memory, registers_thread_pointer(registers) + offset, &error, sizeof(error)) <
+	            0)
 		return 0;
 	return error > 0 && error <= ERRNO_MAX ? error : 0;
 }

@@ -40,3 +40,10 @@ bool native_frame_is_in(struct native *native, const struct native_frame *frame,
 	}
 	return site->is_split_part;
 }
+
+size_t native_list_references(struct memory *memory, struct native_symbol function, uint64_t *ret,
+                              size_t limit)
+{
+	struct extent code = { function.address, function.address + function.size };
+	return processor_list_references(memory, code, ret, limit);
+}

@@ -27,7 +27,7 @@ bool libdw_covers(struct native *native, struct site *site)
 /* A DWARF expression, of the few operations that compilers use to describe frames. */
 struct evaluation {
 	struct memory *memory;
-	const struct native_registers *callee;
+	const struct frame_registers *callee;
 	uint64_t cfa;
 	uint64_t operands[OPERANDS_MAX];
 	size_t depth;
@@ -44,7 +44,7 @@ static bool push(struct evaluation *state, uint64_t value)
 
 static bool push_register(struct evaluation *state, uint64_t number, uint64_t offset)
 {
-	return number < NATIVE_REGISTERS_MAX && push(state, state->callee->values[number] + offset);
+	return number < FRAME_REGISTERS && push(state, state->callee->values[number] + offset);
 }
 
 static bool combine(uint8_t operation, uint64_t *left, uint64_t right)
@@ -119,10 +119,9 @@ static bool evaluate(struct evaluation *state, const Dwarf_Op *operations, size_
 	return true;
 }
 
-enum step_result libdw_step(struct native *native, const struct site *site,
-                            struct native_registers *registers)
+enum step_result libdw_step(struct native *native, const struct site *site, struct frame_registers *registers)
 {
-	struct native_registers callee = *registers;
+	struct frame_registers callee = *registers;
 	struct evaluation state = { .memory = native->memory, .callee = &callee };
 	Dwarf_Op *operations = NULL, storage[3];
 	size_t count = 0;
@@ -132,11 +131,12 @@ enum step_result libdw_step(struct native *native, const struct site *site,
 		return STEP_FAILED;
 	registers->values[REGISTER_SP] = state.cfa;
 
-	for (int number = 0; number < NATIVE_REGISTERS_MAX; number++) {
+	for (int number = 0; number < FRAME_REGISTERS; number++) {
 		uint64_t *value = &registers->values[number];
 		if (dwarf_frame_register(site->rules, number, storage, &operations, &count) < 0)
 			return STEP_FAILED;
-		if (count == 0 && number == REGISTER_PC)
+		/* A link register that is merely unchanged comes with no operations at all. */
+		if (count == 0 && number == REGISTER_RETURN && (operations || REGISTER_RETURN == REGISTER_PC))
 			return STEP_OUTERMOST;
 		/* With no rule a register keeps its value, although libdw 0.188 calls rbx undefined. */
 		if (count == 0)
@@ -145,5 +145,6 @@ enum step_result libdw_step(struct native *native, const struct site *site,
 		    (!state.is_value && memory_read_word(native->memory, *value, value) < 0))
 			return STEP_FAILED;
 	}
+	registers->values[REGISTER_PC] = processor_return_target(registers->values[REGISTER_RETURN]);
 	return STEP_TAKEN;
 }

@@ -18,7 +18,7 @@ int search_unwind_table(unw_addr_space_t space, unw_word_t address, unw_dyn_info
 
 struct libunwind {
 	unw_addr_space_t space;
-	const struct native_registers *registers;
+	const struct frame_registers *registers;
 };
 
 /* libunwind-ptrace hands the accessors its own state as their argument, so ours cannot travel that way. */
@@ -109,7 +109,7 @@ static int access_memory(UNUSED unw_addr_space_t space, unw_word_t address, unw_
 static int access_register(UNUSED unw_addr_space_t space, unw_regnum_t number, unw_word_t *value, int write,
                            UNUSED void *argument)
 {
-	if (write || number < 0 || number >= NATIVE_REGISTERS_MAX)
+	if (write || number < 0 || number >= FRAME_REGISTERS)
 		return -UNW_EBADREG;
 	*value = current->libunwind->registers->values[number];
 	return 0;
@@ -151,9 +151,9 @@ bool libunwind_covers(struct native *native, uint64_t address, struct extent *re
 
 /* A cursor lasts one step, so that the next can be taken another way, and libunwind never guesses. */
 enum step_result libunwind_step(struct native *native, const struct site *site,
-                                struct native_registers *registers)
+                                struct frame_registers *registers)
 {
-	struct native_registers callee = *registers;
+	struct frame_registers callee = *registers;
 	unw_addr_space_t space = enter(native);
 	unw_save_loc_t return_address;
 	unw_cursor_t cursor;
@@ -163,7 +163,7 @@ enum step_result libunwind_step(struct native *native, const struct site *site,
 	int r = unw_init_remote(&cursor, space, NULL);
 	if (r >= 0)
 		r = unw_step(&cursor);
-	for (int number = 0; r >= 0 && number < NATIVE_REGISTERS_MAX; number++)
+	for (int number = 0; r >= 0 && number < FRAME_REGISTERS; number++)
 		if (unw_get_reg(&cursor, number, &registers->values[number]) < 0)
 			registers->values[number] = 0;
 	native->libunwind->registers = NULL;
@@ -174,6 +174,10 @@ enum step_result libunwind_step(struct native *native, const struct site *site,
 	if (r == 0 && unw_get_save_loc(&cursor, UNW_REG_IP, &return_address) == 0 &&
 	    return_address.type == UNW_SLT_NONE)
 		return STEP_OUTERMOST;
+	/* And on aarch64 where it could not follow the rules, and has not moved. */
+	if (r == 0 && registers->values[REGISTER_RETURN] == site->address)
+		return STEP_FAILED;
+	registers->values[REGISTER_PC] = processor_return_target(registers->values[REGISTER_RETURN]);
 	return STEP_TAKEN;
 }
 

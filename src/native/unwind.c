@@ -32,9 +32,12 @@ static bool is_return_address(struct native *native, uint64_t address)
 
 static enum step_method choose_method(struct native *native, struct site *site)
 {
-	if (site->module && libunwind_covers(native, site->address, &site->extent))
-		return STEP_LIBUNWIND;
-	return site->module && libdw_covers(native, site) ? STEP_LIBDW : STEP_GUESS;
+	bool indexed = site->module && libunwind_covers(native, site->address, &site->extent);
+
+	/* libunwind 1.6 cannot read the rules of a function that signs its return address. */
+	if (site->module && (!indexed || MACHINE_SIGNS_RETURN_ADDRESSES) && libdw_covers(native, site))
+		return STEP_LIBDW;
+	return indexed ? STEP_LIBUNWIND : STEP_GUESS;
 }
 
 /* For a call through a bad pointer, generated code, and assembly that describes no frames. */
@@ -166,7 +169,7 @@ void native_unwind(struct native *native, const struct registers *registers, str
 	struct walk walk = { .native = native, .stack = ret };
 	struct native_frame frame = { .interrupted = true }, caller;
 
-	for (size_t i = 0; i < NATIVE_REGISTERS_MAX; i++)
+	for (size_t i = 0; i < FRAME_REGISTERS; i++)
 		frame.registers.values[i] = register_value(registers, i);
 	complete_frame(native, &frame);
 
@@ -200,21 +203,18 @@ bool native_is_still_at(const struct registers *now, const struct registers *int
 	return processor_resumes_at(registers_pc(now), registers_sp(now), interrupted);
 }
 
-/* Looks above `sp` for what the kernel pushes for a handler: the trampoline's address, then a context. */
+/* Looks above `sp` for what the kernel pushes for a handler. */
 static bool scan_for_signal_frame(struct native *native, uint64_t sp, const struct registers *interrupted)
 {
 	const struct mapping *stack = mappings_find(native->mappings, sp);
-	struct native_registers saved;
-	uint64_t word = 0;
+	struct frame_registers saved;
 
-	for (uint64_t at = sp - sp % sizeof(word);
-	     stack && at < MIN(stack->end, sp + HANDLER_STACK_BYTES_MAX); at += sizeof(word)) {
-		if (memory_read_word(native->memory, at, &word) < 0)
+	for (uint64_t at = sp - sp % sizeof(at); stack && at < MIN(stack->end, sp + HANDLER_STACK_BYTES_MAX);
+	     at += sizeof(at)) {
+		if (processor_read_signal_context(native->memory, at, &saved) < 0)
 			break;
-		if (is_code(native, word) &&
-		    processor_read_signal_context(native->memory, at + sizeof(word), &saved) == 0 &&
-		    processor_resumes_at(saved.values[REGISTER_PC], saved.values[REGISTER_SP], interrupted) &&
-		    processor_is_signal_return(native->memory, word))
+		if (processor_resumes_at(saved.values[REGISTER_PC], saved.values[REGISTER_SP], interrupted) &&
+		    processor_is_signal_frame(native->memory, at))
 			return true;
 	}
 	return false;

@@ -182,10 +182,10 @@ static bool belongs_to(struct python_reader *reader, const struct python_thread 
                        const struct python_native_thread *thread)
 {
 	if (thread->registers)
-		return state->pthread == native_pthread(thread->registers);
+		return registers_are_of_pthread(thread->registers, state->pthread);
 	return thread->inner_tid != 0 &&
 	       (state->native_id == (uint64_t)thread->inner_tid ||
-	        native_pthread_tid(reader->memory, state->pthread) == thread->inner_tid);
+	        processor_pthread_tid(reader->memory, state->pthread) == thread->inner_tid);
 }
 
 void python_place(struct python *python, struct native *native, const struct python_native_thread *thread,

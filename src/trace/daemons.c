@@ -18,9 +18,12 @@ void process_interrupt(struct traced_process *process)
 {
 	struct traced_thread *thread = NULL;
 
-	LIST_FOREACH(thread, &process->threads, in_process)
-		if (thread->state == THREAD_RUNNING)
-			thread->interrupted = trace_request(PTRACE_INTERRUPT, thread->tid, 0, 0) == 0;
+	LIST_FOREACH(thread, &process->threads, in_process) {
+		if (thread->state != THREAD_RUNNING)
+			continue;
+		seen_note_sleeping_write(thread);
+		thread->interrupted = trace_request(PTRACE_INTERRUPT, thread->tid, 0, 0) == 0;
+	}
 }
 
 static bool leads_new_session(const struct tracer *tracer, const struct traced_process *process,

@@ -199,6 +199,8 @@ void process_snapshot(const struct traced_process *process, struct held_process 
 		                thread_get_registers(thread->tid, &held->registers) == 0;
 		if (held->stopped && thread->repair)
 			held->registers = thread->repair->interrupted;
+		else if (held->stopped)
+			seen_recover_arguments(thread, &held->registers);
 		for (size_t i = 0; thread->faults && i < thread->faults->count; i++)
 			*PUSH(&ret->faults) = thread->faults->faults[i];
 	}

@@ -13,7 +13,7 @@
 #define SYS_openat2 437
 #endif
 
-#define PAGE_BYTES 4096
+#define PAGE_BYTES 4096 /* the smallest; larger pages end at these boundaries too */
 
 static const struct open_call {
 	long number;
@@ -88,9 +88,9 @@ void opens_syscall_stop(struct traced_thread *thread)
 	FOREACH_ARRAY(row, open_calls)
 		if (row->number == registers_syscall(&registers))
 			call = row;
-	/* On the way in the result is ENOSYS, and a call that will be restarted has not ended. */
+	/* A call that will be restarted has not ended. */
 	int64_t result = registers_result(&registers);
-	if (!call || result == -ENOSYS || result <= -ERESTARTSYS)
+	if (!call || registers_entering_syscall(&registers) || result <= -ERESTARTSYS)
 		return;
 
 	uint64_t flags = registers_argument(&registers, call->flags);

@@ -1,7 +1,5 @@
 /* ptrace requests, with integers for remote addresses and a negative errno for failure. */
-#include <elf.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 
 #include "tracer.h"
 
@@ -13,18 +11,12 @@ long trace_request(int request, pid_t tid, uintptr_t address, uintptr_t data)
 
 int thread_get_registers(pid_t tid, struct registers *ret)
 {
-	struct iovec span = { &ret->raw, sizeof(ret->raw) };
-	long r = trace_request(PTRACE_GETREGSET, tid, NT_PRSTATUS, (uintptr_t)&span);
-	if (r < 0)
-		return (int)r;
-	/* A 32-bit program has a smaller set. */
-	return span.iov_len == sizeof(ret->raw) ? 0 : -ENOEXEC;
+	return registers_fetch(trace_request, tid, ret);
 }
 
 int thread_set_registers(pid_t tid, const struct registers *registers)
 {
-	struct iovec span = { (void *)&registers->raw, sizeof(registers->raw) };
-	return (int)trace_request(PTRACE_SETREGSET, tid, NT_PRSTATUS, (uintptr_t)&span);
+	return registers_store(trace_request, tid, registers);
 }
 
 int thread_read_words(pid_t tid, uint64_t address, uint64_t *words, size_t count)

@@ -5,6 +5,8 @@
  * thread, as a ptrace interrupt does, so some waits fail with EINTR and a write is cut short. Such a
  * call is run again for what is left, and followed to its end with system call stops. A real signal
  * always stops the thread first, and there the repair is given up, so a handler sees what it should.
+ *
+ * On a machine where the result replaces an argument, only a call that was seen beforehand can be run again.
  */
 #include <limits.h>
 #include <sys/socket.h>
@@ -264,8 +266,8 @@ static void begin_repair(struct tracer *tracer, struct traced_thread *thread, in
 	if (thread_get_registers(thread->tid, &registers) < 0)
 		return;
 	const struct repairable_call *call = find_call(registers_syscall(&registers));
-	if (!call || !plan(thread->tid, call, &registers, &next) ||
-	    !signal_has_no_effect(thread->tid, signal))
+	if (!call || !seen_recover_arguments(thread, &registers) ||
+	    !plan(thread->tid, call, &registers, &next) || !signal_has_no_effect(thread->tid, signal))
 		return;
 
 	bool waiting = registers_result(&registers) == -EINTR;
@@ -285,6 +287,7 @@ static void begin_repair(struct tracer *tracer, struct traced_thread *thread, in
 		.interrupted = registers,
 		.deadline = timeout != 0 ? time_monotonic() + timeout : 0,
 	};
+	thread->seen.valid = false;
 	LIST_INSERT_HEAD(&tracer->repairs, thread, in_repairs);
 	arm(thread, &next);
 }
@@ -294,7 +297,7 @@ void repair_interruption(struct tracer *tracer, struct traced_thread *thread, in
 	/* A repair's call is set up but not yet entered, since the end of a call always stops the thread
 	 * first. */
 	if (!thread->repair)
-		begin_repair(tracer, thread, signal, true);
+		begin_repair(tracer, thread, signal, MACHINE_KEEPS_SYSCALL);
 	else if (!signal_has_no_effect(thread->tid, signal))
 		give_up(thread);
 }

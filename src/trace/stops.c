@@ -68,6 +68,8 @@ void thread_resume(struct tracer *tracer, struct traced_thread *thread, int requ
 	if (request == PTRACE_CONT &&
 	    (thread->repair || (tracer->trace_files && !thread->process->facts.daemon)))
 		request = PTRACE_SYSCALL;
+	if (request == PTRACE_CONT)
+		thread->seen.valid = false;
 	trace_request(request, thread->tid, 0, (uintptr_t)signal);
 }
 
@@ -143,6 +145,7 @@ static void syscall_stop(struct tracer *tracer, struct traced_thread *thread)
 		return;
 	}
 	opens_syscall_stop(thread);
+	seen_note_entry(thread);
 	if (thread->interrupted)
 		repair_at_syscall_end(tracer, thread);
 }
@@ -152,7 +155,7 @@ static bool interrupt_after_entry(struct traced_thread *thread)
 {
 	struct registers registers;
 
-	if (thread_get_registers(thread->tid, &registers) < 0 || registers_result(&registers) != -ENOSYS)
+	if (thread_get_registers(thread->tid, &registers) < 0 || !registers_entering_syscall(&registers))
 		return false;
 	thread->interrupted = trace_request(PTRACE_INTERRUPT, thread->tid, 0, 0) == 0;
 	trace_request(PTRACE_SYSCALL, thread->tid, 0, 0);

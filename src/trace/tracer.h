@@ -39,6 +39,14 @@ struct repair {
 	bool woken;                   /* for that deadline */
 };
 
+/* The system call that a thread was last known to be in. See seen.c. */
+struct seen_call {
+	bool valid;
+	long number;
+	uint64_t first_argument;
+	struct maybe writes_before; /* where it was found asleep, rather than stopped at the entry */
+};
+
 enum thread_state {
 	THREAD_RUNNING,
 	THREAD_HELD,
@@ -53,6 +61,7 @@ struct traced_thread {
 	struct traced_process *process;
 	struct fault_log *faults;
 	struct repair *repair;
+	struct seen_call seen;
 	struct open_log *opens;
 	bool parked; /* in a stop, for a pause, with the request that will end that stop */
 	int parked_request;
@@ -152,6 +161,12 @@ void repair_syscall_stop(struct traced_thread *thread);
 bool repair_is_transfer(const struct traced_thread *thread);
 void repair_drop(struct traced_thread *thread);
 usec_t repair_run_timers(struct tracer *tracer, usec_t now);
+
+/* seen.c */
+void seen_note_entry(struct traced_thread *thread);
+void seen_note_sleeping_write(struct traced_thread *thread);
+/* Whether all the arguments of the call that the thread is returning from are known. */
+bool seen_recover_arguments(const struct traced_thread *thread, struct registers *registers);
 
 /* stops.c */
 void thread_resume(struct tracer *tracer, struct traced_thread *thread, int request, int signal);

@@ -47,11 +47,13 @@ WAY(constant_write)
 	*(volatile char *)"constant" = 0;
 }
 
+#ifdef __x86_64__
 WAY(misaligned)
 {
 	static _Alignas(16) char bytes[32];
 	__asm__ volatile("movaps (%0), %%xmm0" : : "r"(bytes + 4) : "xmm0");
 }
+#endif
 
 WAY(raised)
 {
@@ -146,10 +148,14 @@ WAY(abort_long_after)
 	abort();
 }
 
-/* No processor has both. */
 WAY(foreign_instruction)
 {
+#ifdef __aarch64__
+	__asm__ volatile(".arch_extension sve\n\tadd z0.s, z0.s, z0.s");
+#else
+	/* No processor has both. */
 	__asm__ volatile("vprotb $1, %xmm0, %xmm0\n\tvpaddd %zmm0, %zmm0, %zmm0");
+#endif
 }
 
 WAY(trap)

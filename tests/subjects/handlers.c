@@ -71,7 +71,11 @@ static void kill_outright(int number)
 
 /* A handler with no unwind information and no frame pointer. */
 void opaque(int number);
+#ifdef __aarch64__
+__asm__(".text\nopaque: mov x29, xzr; bl abort");
+#else
 __asm__(".text\nopaque: xor %ebp, %ebp; push $0; call abort@PLT");
+#endif
 
 static void jump_out(int number)
 {

@@ -1,8 +1,10 @@
-#include <spotter/machine.h>
+/* Registers and system calls on x86-64. */
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
 
-#ifndef __x86_64__
-#error "spotter runs on x86-64 only"
-#endif
+#include <spotter/machine.h>
+#include <spotter/proc.h>
 
 #define REGISTER(name)                                         \
 	{                                                      \
@@ -18,6 +20,21 @@ static const struct {
 	REGISTER(r12), REGISTER(r13), REGISTER(r14), REGISTER(r15), REGISTER(rip),
 };
 
+int registers_fetch(ptrace_requester *request, pid_t tid, struct registers *ret)
+{
+	struct iovec span = { &ret->raw, sizeof(ret->raw) };
+	long r = request(PTRACE_GETREGSET, tid, NT_PRSTATUS, (uintptr_t)&span);
+	if (r < 0)
+		return (int)r;
+	return span.iov_len == sizeof(ret->raw) ? 0 : -ENOEXEC;
+}
+
+int registers_store(ptrace_requester *request, pid_t tid, const struct registers *registers)
+{
+	struct iovec span = { (void *)&registers->raw, sizeof(registers->raw) };
+	return (int)request(PTRACE_SETREGSET, tid, NT_PRSTATUS, (uintptr_t)&span);
+}
+
 uint64_t registers_pc(const struct registers *registers)
 {
 	return registers->raw.rip;
@@ -26,6 +43,16 @@ uint64_t registers_pc(const struct registers *registers)
 uint64_t registers_sp(const struct registers *registers)
 {
 	return registers->raw.rsp;
+}
+
+uint64_t registers_thread_pointer(const struct registers *registers)
+{
+	return registers->raw.fs_base;
+}
+
+bool registers_are_of_pthread(const struct registers *registers, uint64_t pthread)
+{
+	return pthread == registers_thread_pointer(registers);
 }
 
 size_t registers_count(void)
@@ -45,6 +72,17 @@ uint64_t register_value(const struct registers *registers, size_t dwarf_number)
 	return value;
 }
 
+bool register_is_preserved(size_t dwarf_number)
+{
+	enum {
+		RBX = 3,
+		R12 = 12
+	};
+
+	return dwarf_number == RBX || dwarf_number == REGISTER_FP ||
+	       (dwarf_number >= R12 && dwarf_number < REGISTER_PC);
+}
+
 #define SYSCALL_INSTRUCTION 0x050fUL
 #define SYSCALL_INSTRUCTION_SIZE 2
 
@@ -59,11 +97,21 @@ long registers_syscall(const struct registers *registers)
 	return (long)registers->raw.orig_rax;
 }
 
+bool registers_entering_syscall(const struct registers *registers)
+{
+	return registers_result(registers) == -ENOSYS;
+}
+
 uint64_t registers_argument(const struct registers *registers, size_t index)
 {
 	uint64_t value = 0;
 	memcpy(&value, (const char *)&registers->raw + argument_offsets[index], sizeof(value));
 	return value;
+}
+
+void registers_set_first_argument(struct registers *registers, uint64_t value)
+{
+	registers->raw.rdi = value;
 }
 
 int64_t registers_result(const struct registers *registers)
@@ -95,4 +143,17 @@ void registers_prepare_syscall(struct registers *registers, uint64_t pc, long nu
 unsigned long code_with_syscall(unsigned long word)
 {
 	return (word & ~0xffffUL) | SYSCALL_INSTRUCTION;
+}
+
+long processor_rewound_syscall(struct memory *memory, const struct registers *registers, bool *ret_by_tracer)
+{
+	int64_t next = registers_result(registers); /* before a call, this register has its number */
+	long last = registers_syscall(registers);
+	uint64_t code = 0;
+	bool rewound = next >= 0 && (last < 0 || next == last || next == SYS_restart_syscall) &&
+	               memory_read_word(memory, registers_pc(registers), &code) == 0 &&
+	               code_with_syscall(code) == code;
+
+	*ret_by_tracer = rewound && last < 0;
+	return rewound ? next : -1;
 }

@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 
-#include "processor.h"
+#include "extensions.h"
 
 #define CPUINFO_BYTES_MAX (16 * KIB) /* enough for the first processor */
 

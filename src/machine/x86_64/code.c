@@ -1,13 +1,13 @@
+/* Frames, signal frames and machine code on x86-64. */
 #include <sys/syscall.h>
 #include <sys/ucontext.h>
 
-#include "processor.h"
+#include <spotter/machine.h>
+#include <spotter/proc.h>
 
 #define WORD sizeof(uint64_t)
 #define SYSCALL_BYTES 2
 #define CALL_BYTES_MAX 7
-#define STUB_BYTES_MAX 128
-#define FUNCTION_BYTES_MAX (1 * MIB)
 #define GLIBC_PTHREAD_TID_OFFSET 720
 
 bool processor_resumes_at(uint64_t pc, uint64_t sp, const struct registers *interrupted)
@@ -18,12 +18,6 @@ bool processor_resumes_at(uint64_t pc, uint64_t sp, const struct registers *inte
 
 	return sp == registers_sp(interrupted) &&
 	       (pc == seen || (in_system_call && pc == seen - SYSCALL_BYTES));
-}
-
-bool native_is_signalling_or_exiting(const struct registers *registers)
-{
-	uint64_t call = registers->raw.orig_rax;
-	return call == SYS_kill || call == SYS_tkill || call == SYS_tgkill || call == SYS_exit_group;
 }
 
 bool processor_is_signal_return(struct memory *memory, uint64_t pc)
@@ -40,9 +34,17 @@ bool processor_is_signal_return(struct memory *memory, uint64_t pc)
 	return false;
 }
 
-int processor_read_signal_context(struct memory *memory, uint64_t sp, struct native_registers *ret)
+/* The kernel pushes a context, then the trampoline's address. */
+bool processor_is_signal_frame(struct memory *memory, uint64_t sp)
 {
-	static const int slots[NATIVE_REGISTERS_MAX] = {
+	uint64_t trampoline = 0;
+	return memory_read_word(memory, sp - WORD, &trampoline) == 0 &&
+	       processor_is_signal_return(memory, trampoline);
+}
+
+int processor_read_signal_context(struct memory *memory, uint64_t sp, struct frame_registers *ret)
+{
+	static const int slots[FRAME_REGISTERS] = {
 		REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
 		REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP,
 	};
@@ -100,20 +102,14 @@ size_t processor_count_jumps(struct memory *memory, struct extent from, struct e
 	return count;
 }
 
-bool processor_jumps_into(struct memory *memory, struct extent from, struct extent into)
-{
-	return from.end - from.start <= STUB_BYTES_MAX && processor_count_jumps(memory, from, into) > 0;
-}
-
 /* An operand is four bytes: a distance from the instruction's end or, in code that is not PIC, an address. */
-size_t native_list_references(struct memory *memory, struct native_symbol function, uint64_t *ret,
-                              size_t limit)
+size_t processor_list_references(struct memory *memory, struct extent function, uint64_t *ret, size_t limit)
 {
 	uint8_t code[STUB_BYTES_MAX];
-	size_t size = MIN(function.size, sizeof(code)), count = 0;
+	size_t size = MIN(function.end - function.start, sizeof(code)), count = 0;
 	int32_t operand = 0;
 
-	if (memory_read(memory, function.address, code, size) < 0)
+	if (memory_read(memory, function.start, code, size) < 0)
 		return 0;
 	for (size_t at = 1; at + sizeof(operand) <= size && count < limit; at++) {
 		bool relative = at > 1 && (code[at - 2] == 0x8b || code[at - 2] == 0x8d) &&
@@ -121,36 +117,25 @@ size_t native_list_references(struct memory *memory, struct native_symbol functi
 		bool immediate = (code[at - 1] & 0xf8) == 0xb8;
 		memcpy(&operand, code + at, sizeof(operand));
 		if (relative)
-			ret[count++] = function.address + at + sizeof(operand) + (uint64_t)operand;
-		else if (immediate && function.address <= INT32_MAX)
+			ret[count++] = function.start + at + sizeof(operand) + (uint64_t)operand;
+		else if (immediate && function.start <= INT32_MAX)
 			ret[count++] = (uint32_t)operand;
 	}
 	return count;
 }
 
-bool native_register_is_preserved(size_t dwarf_number)
+uint64_t processor_return_target(uint64_t return_address)
 {
-	enum {
-		RBX = 3,
-		R12 = 12
-	};
-
-	return dwarf_number == RBX || dwarf_number == REGISTER_FP ||
-	       (dwarf_number >= R12 && dwarf_number < REGISTER_PC);
+	return return_address;
 }
 
-uint64_t native_pthread(const struct registers *registers)
-{
-	return registers->raw.fs_base;
-}
-
-pid_t native_pthread_tid(struct memory *memory, uint64_t pthread)
+pid_t processor_pthread_tid(struct memory *memory, uint64_t pthread)
 {
 	pid_t tid = 0;
 	return memory_read(memory, pthread + GLIBC_PTHREAD_TID_OFFSET, &tid, sizeof(tid)) < 0 ? 0 : tid;
 }
 
-int processor_step_from_entry(struct memory *memory, struct native_registers *registers)
+int processor_step_from_entry(struct memory *memory, struct frame_registers *registers)
 {
 	uint64_t sp = registers->values[REGISTER_SP];
 
@@ -158,7 +143,7 @@ int processor_step_from_entry(struct memory *memory, struct native_registers *re
 	return memory_read_word(memory, sp, &registers->values[REGISTER_PC]);
 }
 
-int processor_step_by_frame_pointer(struct memory *memory, struct native_registers *registers)
+int processor_step_by_frame_pointer(struct memory *memory, struct frame_registers *registers)
 {
 	uint64_t fp = registers->values[REGISTER_FP];
 

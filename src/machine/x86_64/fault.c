@@ -2,13 +2,16 @@
 #include <Zydis/Zydis.h>
 #include <signal.h>
 
-#include "internal.h"
+#include <spotter/proc.h>
+
+#include "extensions.h"
 
 #define ADDRESS_BITS 47
 #define VECTOR_BYTES_MIN 16
 
 struct decoded {
-	struct native *native;
+	struct memory *memory;
+	const struct mappings *mappings;
 	const struct registers *registers;
 	ZydisDisassembledInstruction code;
 };
@@ -30,7 +33,7 @@ static bool decode(struct decoded *decoded)
 	uint8_t bytes[ZYDIS_MAX_INSTRUCTION_LENGTH];
 	size_t length = sizeof(bytes);
 
-	while (length > 0 && memory_read(decoded->native->memory, pc, bytes, length) < 0)
+	while (length > 0 && memory_read(decoded->memory, pc, bytes, length) < 0)
 		length--;
 	return length > 0 && ZYAN_SUCCESS(ZydisDisassembleIntel(ZYDIS_MACHINE_MODE_LONG_64, pc, bytes, length,
 	                                                        &decoded->code));
@@ -94,7 +97,7 @@ static struct maybe pointer_of(const struct decoded *decoded, const ZydisDecoded
 	if (operand->mem.index == ZYDIS_REGISTER_NONE || operand->mem.scale > 1)
 		return terms[0];
 	FOREACH_ARRAY(term, terms)
-		if (term->known && mappings_find(decoded->native->mappings, (uint64_t)term->value))
+		if (term->known && mappings_find(decoded->mappings, (uint64_t)term->value))
 			return *term;
 	return (struct maybe){ 0 };
 }
@@ -106,7 +109,7 @@ static struct maybe content_of(const struct decoded *decoded, const ZydisDecoded
 
 	if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
 		return value_of(decoded, operand->reg.value);
-	if (!address.known || memory_read(decoded->native->memory, (uint64_t)address.value, &content,
+	if (!address.known || memory_read(decoded->memory, (uint64_t)address.value, &content,
 	                                  MIN(operand->size / 8U, sizeof(content))) < 0)
 		return (struct maybe){ 0 };
 	return known(content);
@@ -201,12 +204,13 @@ static struct fault_instruction *describe(const struct decoded *decoded)
 	return instruction;
 }
 
-void native_read_fault(struct native *native, const struct registers *registers,
-                       const struct signal_event *signal, struct fault_facts *facts)
+void processor_read_fault(struct memory *memory, const struct mappings *mappings,
+                          const struct registers *registers, const struct signal_event *signal,
+                          struct fault_facts *facts)
 {
-	struct decoded decoded = { .native = native, .registers = registers };
+	struct decoded decoded = { .memory = memory, .mappings = mappings, .registers = registers };
 	uint64_t pc = registers_pc(registers);
-	const struct mapping *code = mappings_find(native->mappings, pc);
+	const struct mapping *code = mappings_find(mappings, pc);
 
 	/* A trap is reported after its instruction. */
 	if (signal->number != SIGTRAP && signal->number != SIGSYS && code && code->executable &&
