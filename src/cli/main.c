@@ -1,6 +1,9 @@
 /* Choosing the verb. */
 #include <stdio_ext.h>
 
+#include <spotter/job.h>
+#include <spotter/vitals.h>
+
 #include "cli.h"
 
 static const struct verb {
@@ -106,6 +109,8 @@ int main(int argc, char **argv)
 {
 	int status = dispatch(argc, argv);
 
+	if (status == EXIT_CANNOT_START)
+		termination_log_refusal(said_so_far());
 	if ((__fpending(stdout) > 0 && fflush(stdout) != 0) || ferror(stdout)) {
 		say_error(-errno, "cannot write the output");
 		return EXIT_FAILURE;
