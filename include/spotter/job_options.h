@@ -17,6 +17,13 @@ enum on_hang {
 
 #define HANG_TIMEOUT_AUTO ((usec_t)-1)
 
+/* An option as it was given. */
+struct job_setting {
+	const char *key;
+	char *value;
+	size_t line; /* in the job file; 0 on the command line */
+};
+
 struct job_options {
 	pid_t attach; /* watch this running process instead of starting the command; 0 for none */
 	struct strings command;
@@ -44,6 +51,9 @@ struct job_options {
 	struct strings no_trace;
 	usec_t hold;
 	bool trace_files;
+	bool check; /* only validate */
+	char *job_file;
+	VECTOR(struct job_setting) settings;
 };
 
 #define JOB_OPTIONS_HELP_ASKED 1
@@ -54,6 +64,10 @@ struct job_options {
  */
 int job_options_parse(const struct strings *words, struct job_options *options, char **ret_error);
 void job_options_clear(struct job_options *options);
+/* "FILE:LINE: " if the key's value comes from the job file, and otherwise "". */
+char *job_options_origin(const struct job_options *options, const char *key);
+/* The settings in force as --key=value, but for the name, the folders, and those that hold words. */
+void job_options_spell(const struct job_options *options, struct strings *ret);
 /* The options' part of --help. */
 void job_options_describe(FILE *out);
 
@@ -62,3 +76,5 @@ char *job_name_from_command(const struct strings *command);
 
 /* Appends the words of `text` by the shell's quoting rules, with no expansion. An open quote is -EINVAL. */
 int words_split(const char *text, struct strings *words);
+/* Whether `text` is NAME=VALUE, with a name that a shell would take. */
+bool is_assignment(const char *text);

@@ -20,7 +20,7 @@ static bool needs_to_start_the_job(const struct job_options *options)
 {
 	return options->restarts > 0 || options->strict || options->checkpoints.count > 0 ||
 	       options->step_pattern || options->hang_timeout != 0 || options->start_timeout != 0 ||
-	       options->trace_files || options->leftovers != LEFTOVERS_AUTO;
+	       options->trace_files || options->check || options->leftovers != LEFTOVERS_AUTO;
 }
 
 /* The pid is the one word that is a number and no option's value. */

@@ -2,7 +2,8 @@
 #include <spotter/cluster.h>
 #include <spotter/job.h>
 #include <spotter/progress.h>
-#include <spotter/render.h>
+#include <spotter/redact.h>
+#include <spotter/render_checks.h>
 #include <spotter/store.h>
 
 #include "cli.h"
@@ -43,15 +44,40 @@ static void report_incident(const struct incident *incident, bool stored, const 
 		write_all(STDERR_FILENO, text, length);
 }
 
-static int check_step_pattern(const char *pattern, char **ret_error)
+static int check_step_pattern(const struct job_options *options, char **ret_error)
 {
 	AUTO(step_reader_free) struct step_reader *reader = NULL;
 	AUTO(free_string) char *reason = NULL;
-	int result = pattern ? step_reader_new(pattern, &reader, &reason) : 0;
+	AUTO(free_string) char *origin = job_options_origin(options, "step-pattern");
+	int result = options->step_pattern ? step_reader_new(options->step_pattern, &reader, &reason) : 0;
 
 	if (result < 0)
-		*ret_error = text_format("bad --step-pattern '%s': %s", pattern, reason);
+		*ret_error = text_format("%sbad %sstep-pattern '%s': %s", origin, *origin ? "" : "--",
+		                         options->step_pattern, reason);
 	return result;
+}
+
+static void redact_words(struct strings *words)
+{
+	struct run run = { .command = *words };
+
+	run_redact(&run);
+	*words = run.command;
+}
+
+/* What it prints may be pasted into a chat or kept in a log, so secrets are left out. */
+static int check_job(struct job_options *options)
+{
+	AUTO(checks_clear) struct checks checks = { 0 };
+	struct render_options style = render_options_for(STDOUT_FILENO);
+
+	doctor_check_job(options, &checks);
+	redact_words(&options->command);
+	redact_words(&options->resume);
+	redact_words(&options->environment);
+	redact_words(&options->on_incident);
+	render_job_checks(stdout, options, &checks, &style);
+	return checks_count(&checks, CHECK_FAILED) > 0 ? EXIT_CANNOT_START : EXIT_SUCCESS;
 }
 
 /* With no folder the job still runs, and its report says that it was not stored. */
@@ -89,11 +115,13 @@ int verb_run(int argc, char **argv)
 	int result = job_options_parse(&words, &options, &error);
 	if (result == JOB_OPTIONS_HELP_ASKED)
 		return print_help();
-	if (result < 0 || check_step_pattern(options.step_pattern, &error) < 0) {
+	if (result < 0 || check_step_pattern(&options, &error) < 0) {
 		/* Not EXIT_USAGE, which a script could not tell from the job's own 2. */
 		usage_error("run", "%s", error);
 		return EXIT_CANNOT_START;
 	}
 	warn_of_remote_job(&options.command);
+	if (options.check)
+		return check_job(&options);
 	run_supervised(&options);
 }

@@ -98,14 +98,15 @@ static int apply(const struct command_line *line, struct job_options *options, c
 	int result = line->job_file ? job_file_read(line->job_file, options, ret_error) : 0;
 
 	for (size_t i = 0; result == 0 && i < line->settings.count; i++)
-		result = option_set(line->settings.items[i].option, ON_COMMAND_LINE,
-		                    line->settings.items[i].value, options, ret_error);
+		result = option_set(line->settings.items[i].option, 0, line->settings.items[i].value, options,
+		                    ret_error);
 	if (result < 0)
 		return result;
 
 	if (line->command.count > 0) {
 		strings_clear(&options->command);
 		strings_add_all(&options->command, &line->command);
+		*PUSH(&options->settings) = (struct job_setting){ .key = "command" };
 	}
 	if (options->command.count == 0) {
 		*ret_error =
@@ -119,15 +120,30 @@ static int apply(const struct command_line *line, struct job_options *options, c
 	return 0;
 }
 
-static const char *what_needs_checkpoints(const struct job_options *options)
+static const char *key_that_needs_checkpoints(const struct job_options *options)
 {
 	if (options->resume.count > 0)
-		return "--resume";
+		return "resume";
 	if (resume_has_placeholder(&options->command, &options->resume))
-		return CHECKPOINT_PLACEHOLDER " in the command";
+		return "command";
 	if (options->keep > 0)
-		return "--keep";
-	return options->set_aside_torn ? "--set-aside-torn" : NULL;
+		return "keep";
+	return options->set_aside_torn ? "set-aside-torn" : NULL;
+}
+
+static int require_checkpoints(const struct job_options *options, char **ret_error)
+{
+	const char *key = options->checkpoints.count == 0 ? key_that_needs_checkpoints(options) : NULL;
+	if (!key)
+		return 0;
+
+	AUTO(free_string) char *origin = job_options_origin(options, key);
+	AUTO(free_string)
+	char *subject = text_equal(key, "command") ? text_copy(CHECKPOINT_PLACEHOLDER " in the command")
+	                                           : text_format("%s%s", *origin ? "" : "--", key);
+	*ret_error = text_format("%s%s needs %s, to say where the job saves", origin, subject,
+	                         *origin ? "a line 'checkpoint = PATH'" : "--checkpoint");
+	return -EINVAL;
 }
 
 int job_options_parse(const struct strings *words, struct job_options *options, char **ret_error)
@@ -141,14 +157,11 @@ int job_options_parse(const struct strings *words, struct job_options *options, 
 	if (line.help)
 		return JOB_OPTIONS_HELP_ASKED;
 	result = apply(&line, options, ret_error);
+	if (result == 0)
+		result = require_checkpoints(options, ret_error);
 	if (result < 0)
 		return result;
 
-	const char *dependent = options->checkpoints.count == 0 ? what_needs_checkpoints(options) : NULL;
-	if (dependent) {
-		*ret_error = text_format("%s needs --checkpoint, to say where the job saves", dependent);
-		return -EINVAL;
-	}
 	if (!options->name)
 		options->name =
 			line.job_file ? path_stem(line.job_file) : job_name_from_command(&options->command);

@@ -3,6 +3,8 @@
 
 #include <spotter/job_options.h>
 
+#define BLANKS " \t"
+
 enum option_place {
 	ON_COMMAND_LINE = 1,
 	IN_JOB_FILE = 2,
@@ -30,12 +32,27 @@ void options_set_defaults(struct job_options *options);
 const struct job_option *option_find(const char *name, enum option_place place);
 /* Says that there is no such option here, and which one may have been meant. */
 char *option_unknown_message(const char *name, enum option_place place);
-int option_set(const struct job_option *option, enum option_place place, const char *value,
-               struct job_options *options, char **ret_error);
+/* `line` is that of the job file, or 0 for the command line. */
+int option_set(const struct job_option *option, size_t line, const char *value, struct job_options *options,
+               char **ret_error);
+/* The last setting of a key, or NULL. */
+const struct job_setting *job_setting_find(const struct job_options *options, const char *key);
 
 int job_file_read(const char *path, struct job_options *options, char **ret_error);
 
-/* Whether `text` is NAME=VALUE, with a name that a shell would take. */
-bool is_assignment(const char *text);
+int job_text_read(const char *path, char **ret, char **ret_error);
+
+/* A job file's value, gathered line by line. */
+struct job_value {
+	const struct job_option *option;
+	struct buffer text;        /* with straight quotes, and no comments */
+	const struct quote *quote; /* the one that is open */
+	bool continued;            /* its last line ended with a backslash */
+};
+
+int job_value_add_line(struct job_value *value, const char *line, char **ret_error);
+/* Gives what the option is to parse, and empties the text. */
+int job_value_finish(struct job_value *value, char **ret, char **ret_error);
+
 /* The file's name without its folder and extension. */
 char *path_stem(const char *path);

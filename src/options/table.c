@@ -1,8 +1,5 @@
-#include <ctype.h>
-
 #include "options.h"
 
-#define SUGGESTED_NAME_LENGTH_MAX 32
 #define HELP_COLUMN 30
 
 static int parse_text(const char *text, void *field)
@@ -163,6 +160,8 @@ static const struct job_option table[] = {
 	  "remember each thread's last opens (slows the job)" },
 	{ "no-locals", NULL, ANYWHERE, FIELD(switch, no_locals), NULL, "record no Python values" },
 	{ "job", "FILE", ON_COMMAND_LINE, NULL, 0, NULL, "read the command and options from a job file" },
+	{ "check", NULL, ON_COMMAND_LINE, FIELD(switch, check), NULL,
+	  "look for mistakes, and start nothing" },
 	{ "help", NULL, ON_COMMAND_LINE, NULL, 0, NULL, "show this help" },
 	{ "command", "WORDS", IN_JOB_FILE, FIELD(words, command), NULL, NULL },
 	{ "directory", "DIR", IN_JOB_FILE, FIELD(text, directory), NULL, NULL },
@@ -186,6 +185,10 @@ void job_options_clear(struct job_options *options)
 		else if (option->type && (option->type->is_words || option->type->repeatable))
 			strings_clear(field);
 	}
+	FOREACH(setting, &options->settings)
+		free(setting->value);
+	free(options->settings.items);
+	free(options->job_file);
 	*options = (struct job_options){ 0 };
 }
 
@@ -213,41 +216,24 @@ const struct job_option *option_find(const char *name, enum option_place place)
 	return NULL;
 }
 
-/* Levenshtein's. `known` is a name in the table. */
-static size_t edit_distance(const char *typed, const char *known)
-{
-	size_t row[SUGGESTED_NAME_LENGTH_MAX + 1];
-	size_t length = strnlen(known, SUGGESTED_NAME_LENGTH_MAX);
-
-	for (size_t j = 0; j <= length; j++)
-		row[j] = j;
-	for (; *typed; typed++) {
-		size_t diagonal = row[0]++;
-		for (size_t j = 1; j <= length; j++) {
-			size_t replaced = diagonal + (tolower((unsigned char)*typed) != known[j - 1]);
-			diagonal = row[j];
-			row[j] = MIN(replaced, MIN(row[j], row[j - 1]) + 1);
-		}
-	}
-	return row[length];
-}
-
 static const char *nearest_name(const char *name, enum option_place place)
 {
-	const char *nearest = NULL;
-	size_t least = MAX(strlen(name) / 3, 2) + 1;
+	/* What systemd, Docker and the like call the same thing. */
+	static const char *const synonyms[][2] = {
+		{ "cmd", "command" },       { "exec", "command" },     { "execstart", "command" },
+		{ "script", "command" },    { "cwd", "directory" },    { "chdir", "directory" },
+		{ "workdir", "directory" }, { "retries", "restarts" }, { "restartsec", "backoff" },
+		{ "ckpt", "checkpoint" },   { "config", "job" },       { "dry-run", "check" },
+	};
+	struct suggestion suggestion = { .typed = name };
 
-	FOREACH_ARRAY(option, table) {
-		bool overlaps =
-			strlen(name) > 2 && (strstr(option->name, name) || strstr(name, option->name));
-		size_t distance = overlaps ? 2 : edit_distance(name, option->name);
-
-		if ((option->place & place) && distance < least && distance < strlen(name)) {
-			least = distance;
-			nearest = option->name;
-		}
-	}
-	return nearest;
+	FOREACH_ARRAY(pair, synonyms)
+		if (text_equal(name, (*pair)[0]) && option_find((*pair)[1], place))
+			return (*pair)[1];
+	FOREACH_ARRAY(option, table)
+		if (option->place & place)
+			suggestion_consider(&suggestion, option->name);
+	return suggestion.best;
 }
 
 static const char *dashes(enum option_place place)
@@ -270,11 +256,44 @@ char *option_unknown_message(const char *name, enum option_place place)
 	                   dashes(place), nearest);
 }
 
-int option_set(const struct job_option *option, enum option_place place, const char *value,
-               struct job_options *options, char **ret_error)
+const struct job_setting *job_setting_find(const struct job_options *options, const char *key)
 {
-	if (option->type->parse(value, (char *)options + option->offset) == 0)
+	for (size_t i = options->settings.count; i-- > 0;)
+		if (text_equal(options->settings.items[i].key, key))
+			return &options->settings.items[i];
+	return NULL;
+}
+
+char *job_options_origin(const struct job_options *options, const char *key)
+{
+	const struct job_setting *setting = job_setting_find(options, key);
+
+	return setting && setting->line > 0 ? text_format("%s:%zu: ", options->job_file, setting->line)
+	                                    : text_copy("");
+}
+
+void job_options_spell(const struct job_options *options, struct strings *ret)
+{
+	static const char *const shown_apart[] = { "name", "directory", "state-dir", "checkpoint", "check" };
+
+	FOREACH(setting, &options->settings) {
+		const struct value_type *type = option_find(setting->key, ANYWHERE)->type;
+
+		if (!type->is_words && !text_is_one_of(setting->key, shown_apart, COUNT(shown_apart)) &&
+		    (type->repeatable || setting == job_setting_find(options, setting->key)))
+			strings_addf(ret, "--%s=%s", setting->key, setting->value);
+	}
+}
+
+int option_set(const struct job_option *option, size_t line, const char *value, struct job_options *options,
+               char **ret_error)
+{
+	enum option_place place = line > 0 ? IN_JOB_FILE : ON_COMMAND_LINE;
+
+	if (option->type->parse(value, (char *)options + option->offset) == 0) {
+		*PUSH(&options->settings) = (struct job_setting){ option->name, text_copy(value), line };
 		return 0;
+	}
 
 	/* A command or a variable may hold a secret, and this message may go to the journal. */
 	if (*value == '\0' || option->type->is_words)

@@ -86,3 +86,61 @@ def test_a_remote_launcher_gets_one_line(box, inner, lines):
     result = box.run(box.write("srun", "#!/bin/sh\necho queued\n", mode=0o755), *inner)
     assert (result.status, result.out) == (0, "queued\n")
     assert len(result.err.splitlines()) == result.err.count("put spotter inside") == lines
+
+
+@pytest.mark.parametrize("encoding, mark", [
+    ("utf-8", "\ufeff"), ("utf-16-le", "\ufeff"), ("utf-16-be", "\ufeff"), ("utf-16-le", "")])
+def test_a_job_file_from_windows(box, encoding, mark):
+    box.write("job.conf", f"{mark}[Job]\r\nCommand = echo caf\xe9 \u65e5 \\\r\n \U0001f680\r\n".encode(encoding))
+    assert box.spotter("run", "--job", "job.conf").out == "caf\xe9 \u65e5 \U0001f680\n"
+
+
+def check(box, *lines):
+    box.write("job.conf", "\n".join(["[job]", *lines, ""]))
+    result = box.spotter("run", "--job", "job.conf", "--check")
+    return result.status, " ".join((result.out + result.err).split())
+
+
+def test_a_check_shows_the_command_and_does_nothing(box):
+    status, text = check(box, 'command = touch started "a b" --api-key sesame-1234567890', "Restarts = 3",
+                         "environment = HF_TOKEN=open-0987654321", "on-incident = touch told")
+    assert status == 0 and "job is ready to start" in text
+    assert "Command touch started 'a b' --api-key" in text and "--restarts=3" in text
+    assert "sesame" not in text and "0987654321" not in text
+    assert [path.name for path in box.work.iterdir()] == ["job.conf"] and not box.state.exists()
+
+
+@pytest.mark.parametrize("command, status", [("touch", 0), ("absent", 125)])
+def test_a_check_of_a_command_line(box, command, status):
+    assert box.run(command, "started", options=["--check"]).status == status
+    assert not (box.work / "started").exists()
+
+
+@pytest.mark.parametrize("lines, message", [
+    (["command = true", "directory = absent"], "job.conf:3: cannot enter absent: No such file"),
+    (["command = absent"], "job.conf:2: cannot run absent: not found"),
+    (["command = true", "environment = PATH=/absent"], "PATH is /absent"),
+    (["command = ./plain.sh"], "chmod +x"),
+    (["command = good.sh"], "write ./good.sh"),
+    (["command = ./windows.sh"], "ends with a carriage return"),
+    (["command = ./orphan.sh"], "its interpreter absent: No such file"),
+    (["command = ./good.sh", "directory = /"], "cannot run ./good.sh: not found"),
+    (["command = python3 -u absent.py"], "job.conf:2: cannot read absent.py"),
+    (["command = A=1 true"], "begins with a variable"),
+    (["command = true", "on-incident = absent"], "job.conf:3: cannot run absent"),
+    (["command = true", "step-pattern = ("], "job.conf:3: bad step-pattern"),
+    (["command = echo {checkpoint}"], "job.conf:2: {checkpoint} in the command needs a line 'checkpoint"),
+    (["command = true", "state-dir = plain.sh/state"], "job.conf:3: cannot write in"),
+])
+def test_a_check_finds_what_would_fail(box, lines, message):
+    box.write("plain.sh", "#!/bin/sh\n")
+    for name, first in [("good", "/bin/sh"), ("windows", "/bin/sh\r"), ("orphan", "/usr/bin/env absent")]:
+        box.write(f"{name}.sh", f"#!{first}\n".encode(), mode=0o755)
+    status, text = check(box, *lines)
+    assert status == 125 and message in text
+
+
+def test_a_check_warns_of_what_is_not_expanded(box):
+    status, text = check(box, "command = echo ~/data", "environment = LIBS=$LIBS:/opt", "on-hang = kill")
+    assert status == 0 and "(3 warnings)" in text and "job.conf:2: word 2 holds a $ or ~" in text
+    assert "warning" not in check(box, "command = sh -c 'echo $HOME'")[1]

@@ -127,6 +127,52 @@ static void a_job_file_is_read_and_overridden(UNUSED void **state)
 	assert_true(options.no_relay);
 }
 
+static void a_command_is_read_as_it_was_meant(UNUSED void **state)
+{
+	static const char *const lines_and_words[][2] = {
+		{ "command: a b", "a|b" },
+		{ "command = a \u201cb #c\u201d --d=\u2018it\u2019s so\u2019 it\u2019s",
+		  "a|b #c|--d=it\u2019s so|it\u2019s" },
+		{ "command = a '\u201cb\u201d \u2013c' \\; '|'", "a|\u201cb\u201d \u2013c|;||" },
+		{ "command\u00a0=\u00a0a\u200b\u00a0b", "a|b" },
+		{ "command = a \\ # why\nb \\  \nc", "a|b|c" },
+		{ "command = a # why \\\n  b", "a|b" },
+		{ "command =\n  a\n  # b\n  lr=1\n  restarts = 1", "a|lr=1" },
+		{ "  command = a\n  strict", "a" },
+		{ "command = a 'b \\\n  c # d'", "a|b c # d" },
+		{ "command = a b\\ \\\n c\\\\", "a|b |c\\" },
+		{ "command = \"a 'b c'\"", "a|b c" },
+		{ "command = a#b # caf\xe9", "a#b" },
+	};
+
+	FOREACH_ARRAY(row, lines_and_words) {
+		AUTO(job_options_clear) struct job_options options = { 0 };
+		AUTO(free_string) char *text = text_format("[ JOB ] ; the only one\n%s\n", (*row)[0]);
+		AUTO(free_string) char *error = parse("", text, &options);
+
+		if (error)
+			fail_msg("%s", error);
+		assert_words(&options.command, (*row)[1]);
+	}
+}
+
+static void other_values_are_read_as_they_were_meant(UNUSED void **state)
+{
+	AUTO(job_options_clear) struct job_options options = { 0 };
+
+	assert_null(
+		parse("",
+	              "[job]\ncommand = a\nname = Ada's job # hers\ndirectory = \u201c/a b\u201d ; there\n"
+	              "Hang Timeout = 2h\ncheckpoint = c\nresume = '--from {checkpoint}'\n"
+	              "environment =\n  A=one two\n  B=it's # so\n  C=x;y\n",
+	              &options));
+	assert_string_equal(options.name, "Ada's job");
+	assert_string_equal(options.directory, "/a b");
+	assert_int_equal(options.hang_timeout, 2 * HOUR);
+	assert_words(&options.resume, "--from|{checkpoint}");
+	assert_words(&options.environment, "A=one two|B=it's|C=x;y");
+}
+
 static void mistakes_are_named(UNUSED void **state)
 {
 	static const char *const line_file_and_error[][3] = {
@@ -147,7 +193,22 @@ static void mistakes_are_named(UNUSED void **state)
 		{ "", "[job]\ncommand = x \\\n 'y\n",
 		  ":2: command needs a command, with every quote closed" },
 		{ "", "[job]\ncommand = x\ncommand = y\n", ":3: command is set twice" },
-		{ "", "[job]\ncommand: x\n", ":2: expected 'key = value'" },
+		{ "", "[job]\npython train.py\n", ":2: expected 'key = value'" },
+		{ "", "[job]\rworkdir = /x\r", ":2: unknown key 'workdir'; did you mean 'directory'?" },
+		{ "", "[job]\nHangTimeout = 1\n", "did you mean 'hang-timeout'?" },
+		{ "", "[job]\ncommand = x\n--lr 1\n", ":3: '--lr' is no key" },
+		{ "", "[job]\ncommand = x \\\nrestarts = 3\n", ":3: the line before ends with \\" },
+		{ "", "[job]\ncommand = x\n  name=y\n", ":3: 'name' may be a key, or a part of 'command'" },
+		{ "", "[job]\ncommand = x\n  restrats = 3\n", ":3: unknown key 'restrats'" },
+		{ "", "[job]\ncommand = x \\\n y | tee log\n", ":3: '|' needs a shell" },
+		{ "", "[job]\ncommand = x ; why\n", "a comment here begins with #" },
+		{ "", "[job]\ncommand = x \u2013lr 1\n", ":2: a word begins with a typographic dash" },
+		{ "", "[job]\ncommand = [\"x\", \"y\"]\n", ":2: command takes no list" },
+		{ "", "[job]\ncheckpoint = ~/x\n", ":2: checkpoint needs its path written out" },
+		{ "", "[job]\nname = caf\xe9\n", ":2: name has bytes that are not UTF-8" },
+		{ "", "[job]\ncommand = x\nkeep = 2\n", ":3: keep needs a line 'checkpoint = PATH'" },
+		{ "--chek x", NULL, "did you mean '--check'?" },
+		{ "--checkpoints a x", NULL, "did you mean '--checkpoint'?" },
 		{ "", "[job]\nenvironment = A\n", ":2: environment needs KEY=VALUE" },
 		{ "", "[job]\njob = other.conf\n", ":2: 'job' works only on the command line" },
 	};
@@ -167,6 +228,8 @@ int main(void)
 		cmocka_unit_test(the_name_is_the_scripts),
 		cmocka_unit_test(options_end_at_the_command),
 		cmocka_unit_test(a_job_file_is_read_and_overridden),
+		cmocka_unit_test(a_command_is_read_as_it_was_meant),
+		cmocka_unit_test(other_values_are_read_as_they_were_meant),
 		cmocka_unit_test(mistakes_are_named),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
