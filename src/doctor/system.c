@@ -7,7 +7,6 @@
 #include <spotter/control.h>
 #include <spotter/resources.h>
 
-#include "../resources/internal.h"
 #include "internal.h"
 
 #define SHARED_MEMORY "/dev/shm"
