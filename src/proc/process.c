@@ -2,6 +2,7 @@
 #include <time.h>
 
 #include <spotter/proc.h>
+#include <spotter/view.h>
 
 #define STATUS_BYTES_MAX (1 * MIB) /* the list of groups can be long */
 #define LIST_BYTES_MAX (1 * MIB)
@@ -12,6 +13,9 @@
 int proc_open(pid_t pid)
 {
 	char path[32];
+
+	if (!proc_is_usable())
+		return -ENOENT;
 	snprintf(path, sizeof(path), "/proc/%d", pid);
 	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	return fd < 0 ? -errno : fd;
@@ -41,6 +45,8 @@ int proc_read_status(pid_t tid, struct proc_status *ret)
 	AUTO(free_string) char *text = NULL;
 	char path[32];
 
+	if (!proc_is_usable())
+		return -ENOENT;
 	snprintf(path, sizeof(path), "/proc/%d/status", tid);
 	int r = read_file_at(AT_FDCWD, path, STATUS_BYTES_MAX, &text, NULL);
 	if (r < 0)
@@ -87,7 +93,7 @@ bool proc_is_fork(pid_t pid)
 	AUTO(free_string) char *path = text_format("/proc/%d/stat", pid);
 	AUTO(free_string) char *stat = NULL;
 
-	return read_file_at(AT_FDCWD, path, STAT_BYTES_MAX, &stat, NULL) == 0 &&
+	return proc_is_usable() && read_file_at(AT_FDCWD, path, STAT_BYTES_MAX, &stat, NULL) == 0 &&
 	       (stat_number(stat, STAT_FLAGS) & FORKED_WITHOUT_EXEC);
 }
 
@@ -96,6 +102,8 @@ int proc_read_program_start(pid_t pid, usec_t *ret)
 	uint64_t ticks = 0;
 	struct timespec uptime;
 
+	if (!proc_is_usable())
+		return -ENOENT;
 	for (size_t depth = 0; depth < FORK_DEPTH_MAX; depth++) {
 		AUTO(free_string) char *path = text_format("/proc/%d/stat", pid);
 		AUTO(free_string) char *stat = NULL;
