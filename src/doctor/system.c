@@ -126,10 +126,9 @@ static bool has_user_jobs(void)
 {
 	const char *config = getenv("XDG_CONFIG_HOME");
 	const char *home = getenv("HOME");
-	AUTO(free_string)
-	char *pattern =
-		config && config[0] == '/' ? text_format("%s/spotter/*.conf", config)
-					   : text_format("%s/.config/spotter/*.conf", home ? home : "");
+	AUTO(free_string) char *usual = text_format("%s/.config", home ? home : "");
+	const char *folder = config && config[0] == '/' ? config : usual;
+	AUTO(free_string) char *pattern = text_format("%s/spotter/*.conf", folder);
 	glob_t files = { 0 };
 	bool found = glob(pattern, GLOB_NOSORT, NULL, &files) == 0;
 

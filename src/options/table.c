@@ -201,7 +201,10 @@ void job_options_describe(FILE *out)
 		AUTO(free_string)
 		char *form = text_format("  --%s %s", option->name,
 		                         option->placeholder ? option->placeholder : "");
-		fprintf(out, "%-*s%s", HELP_COLUMN, form, option->help);
+		/* The completions take two blanks, or the end of the line, for the end of the form. */
+		bool fits = strlen(form) + 2 <= HELP_COLUMN;
+		fprintf(out, "%s%s%*s%s", form, fits ? "" : "\n",
+		        HELP_COLUMN - (fits ? (int)strlen(form) : 0), "", option->help);
 		if (option->initial)
 			fprintf(out, " (default: %s)", option->initial);
 		fputc('\n', out);
