@@ -53,10 +53,23 @@ static const struct tracer_events events = {
 	.gone = note_gone,
 };
 
+/* Every signal is blocked in a worker. */
+static void await_signal(int signal)
+{
+	sigset_t wanted;
+
+	sigemptyset(&wanted);
+	sigaddset(&wanted, signal);
+	while (sigwaitinfo(&wanted, NULL) < 0 && errno == EINTR)
+		continue;
+}
+
+/* It ends well when asked to, since an outer spotter would report a kill. */
 static int idle(void *ready)
 {
 	close_fd(ready);
-	return pause();
+	await_signal(SIGUSR1);
+	return EXIT_SUCCESS;
 }
 
 /* Returns once the subject has settled. */
@@ -74,14 +87,9 @@ static pid_t start_subject(void)
 	return subject > 0 && read(waiting, &nothing, 1) < 0 ? -errno : subject;
 }
 
-/* SIGCHLD is blocked in a worker. */
 static void dispatch_next(struct tracer *tracer)
 {
-	sigset_t child;
-
-	sigemptyset(&child);
-	sigaddset(&child, SIGCHLD);
-	sigwaitinfo(&child, NULL);
+	await_signal(SIGCHLD);
 	tracer_dispatch(tracer);
 }
 
@@ -92,7 +100,7 @@ static void end_subject(struct tracer *tracer, pid_t subject)
 		return;
 	if (tracer)
 		tracer_release(tracer, tracer_find(tracer, subject));
-	kill(subject, SIGKILL);
+	kill(subject, SIGUSR1);
 	while (tracer && tracer_find(tracer, subject))
 		dispatch_next(tracer);
 	worker_wait(subject);

@@ -59,6 +59,7 @@ def test_an_outer_tracer_is_named(box):
     doctor = Doctor(box, *box.prefix())
     assert doctor.status == 1
     doctor.says("ptrace", "failed", "(spot-supervisor) already traces")
+    assert box.incident()["kind"] == "exit"
 
 
 @pytest.mark.root
