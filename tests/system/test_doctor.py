@@ -6,6 +6,8 @@ import sqlite3
 
 import pytest
 
+from test_causes_resources import enter_cgroup  # noqa: F401
+
 AS_NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
 
 
@@ -53,6 +55,15 @@ def test_seccomp_refuses_ptrace(box):
     assert doctor.status == 1 and "stacks" not in doctor.checks
     doctor.says("ptrace", "failed", "not permitted", "seccomp")
     doctor.says("attach", "warning", "seccomp")
+
+
+def test_seccomp_kills_what_calls_ptrace(box):
+    source = box.subject("refuse_ptrace.c").read_text()
+    box.write("kill.c", source.replace("SECCOMP_RET_ERRNO | EPERM", "SECCOMP_RET_KILL_PROCESS"))
+    assert box.execute("gcc", "kill.c", "-o", "kill").status == 0
+    doctor = Doctor(box, "./kill")
+    doctor.says("ptrace", "failed", "seccomp filter kills")
+    assert doctor.status == 1 and "store" in doctor.checks
 
 
 def test_an_outer_tracer_is_named(box):
@@ -129,6 +140,10 @@ def test_a_waiting_spool_is_counted_and_left(box):
     assert doctor.status == 0 and sorted((box.state / "spool").iterdir()) == waiting
 
 
+def test_the_memory_limit_of_a_cgroup_above(enter_cgroup, box):  # noqa: F811
+    Doctor(box, *enter_cgroup).says("cgroup", "ok", "Version 1, memory limit 128 MiB; OOM kills are counted")
+
+
 def test_a_bare_container_loses_only_lesser_things(box):
     doctor = with_mounts(box, """
         mount -t tmpfs none /sys/fs/cgroup
@@ -136,7 +151,7 @@ def test_a_bare_container_loses_only_lesser_things(box):
         mkdir /dev/shm
         mount -t tmpfs -o size=64m none /dev/shm""")
     assert doctor.status == 0
-    doctor.says("cgroup", "warning")
+    doctor.says("cgroup", "warning", "OOM kill")
     doctor.says("kernel-log", "warning", "No such file")
     doctor.says("shm", "warning", "64 MiB", "--shm-size")
 
