@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,7 @@ PROGRAMS = ["systemctl", "journalctl", "systemd-sysusers", "systemd-tmpfiles", "
 DAEMONS = ["systemd", "systemd-journald", "systemd-shutdown"]
 AT_BOOT = ["systemd-journald.service", "systemd-sysusers.service", "systemd-tmpfiles-setup.service"]
 OTHER_UNITS = ["systemd-journald.socket", "systemd-journald-dev-log.socket", "systemd-reboot.service"]
+POLL_INTERVAL = 0.3
 USER, USER_ID = "ada", 1000
 
 INIT = """#!/bin/sh -e
@@ -90,11 +92,15 @@ class SystemdGuest(Guest):
     def await_boot(self):
         self.wait_for("systemctl is-system-running | grep -Ex 'running|degraded'")
 
+    def rest(self):
+        """Between two looks, each of which takes the guest's one processor from what is awaited."""
+        time.sleep(POLL_INTERVAL)
+
     def wait_for(self, condition):
         """Returns the output of a shell command, once it succeeds."""
         def attempt():
-            result = self.run(f"{condition} || {{ sleep 0.2; exit 1; }}")
-            return result if result.status == 0 else None
+            result = self.run(condition)
+            return result if result.status == 0 else self.rest()
 
         return wait_until(attempt, lambda: f"{condition}\n{self.run('journalctl -n 40').out}", GUEST_TIMEOUT).out
 

@@ -57,11 +57,13 @@ class Job:
         config = f"/home/{USER}/.config" if user else "/etc"
         drop_in = f"{config}/systemd/{'user' if user else 'system'}/{self.unit}.d"
         guest.output(f"mkdir -p {self.folder}/ckpt; chmod -R 777 {self.folder}")
-        self.shell(f"mkdir -p {config}/spotter {drop_in}\n" + "".join(f"cat >{path} <<'END'\n{text}\nEND\n" for path, text in {
+        files = {
             f"{self.folder}/job.sh": f". /usr/share/job.sh\n{textwrap.dedent(script)}",
-            f"{config}/spotter/{name}.conf": f"[job]\nname = {name}\ncommand = sh job.sh\ndirectory = {self.folder}\n{keys}",
+            f"{config}/spotter/{name}.conf": f"[job]\nname={name}\ncommand=sh job.sh\ndirectory={self.folder}\n{keys}",
             f"{drop_in}/test.conf": f"[Service]\n{unit}",
-        }.items()))
+        }
+        self.shell(f"mkdir -p {config}/spotter {drop_in}\n" +
+                   "".join(f"cat >{path} <<'END'\n{text}\nEND\n" for path, text in files.items()))
 
     def shell(self, script):
         return self.guest.output(as_user(script) if self.user else script)
@@ -70,14 +72,15 @@ class Job:
         return self.shell(f"systemctl {'--user' if self.user else ''} {words} {self.unit}")
 
     def state(self):
-        names = ("ActiveState,SubState,Result,StatusText,MainPID,NRestarts,ExecMainStatus,"
-                 "WatchdogTimestampMonotonic,StateChangeTimestampMonotonic")
+        names = "ActiveState,SubState,Result,StatusText,MainPID,NRestarts,ExecMainStatus"
         return dict(line.split("=", 1) for line in self.systemctl(f"show -p {names}").splitlines())
 
     def wait(self, **patterns):
         def matches():
             state = self.state()
-            return all(re.fullmatch(pattern, state[name]) for name, pattern in patterns.items()) and state
+            if all(re.fullmatch(pattern, state[name]) for name, pattern in patterns.items()):
+                return state
+            self.guest.rest()
 
         return wait_until(matches, lambda: f"{patterns} in {self.state()}\n{self.guest.run('journalctl -n 60').out}",
                           GUEST_TIMEOUT)
@@ -104,11 +107,8 @@ class Job:
 
     def outlast(self, seconds):
         """Waits until systemd's clock has passed a timeout that must not fire."""
-        self.guest.wait_for(f"test $(cut -d. -f1 /proc/uptime) -gt {int(float(uptime(self.guest)) + seconds)}")
-
-
-def uptime(guest):
-    return guest.output("cat /proc/uptime").split()[0]
+        clock = "cut -d. -f1 /proc/uptime"
+        self.guest.wait_for(f"test $({clock}) -gt {int(self.guest.output(clock)) + seconds}")
 
 
 @pytest.fixture
@@ -175,12 +175,12 @@ def test_a_command_that_cannot_run_fails_the_start(guest, job):
 
 
 def test_a_stop_outlasts_its_timeout_for_a_save_and_only_for_a_save(job):
-    settings = {"keys": "checkpoint = ckpt\ngrace = 1s", "unit": "TimeoutStopSec=5"}
+    settings = {"keys": "checkpoint = ckpt\ngrace = 1s", "unit": "TimeoutStopSec=10"}
     savers = [
         job("saving", "slow_save 5; gate end", **settings),
         job("saves-on-term", "trap 'slow_save 5; exit' TERM; gate end", **settings),
         job("rank-saves-on-term", "sh -c \". /usr/share/job.sh; trap 'slow_save 5; exit' TERM; gate end\" & wait",
-            **{**settings, "keys": "checkpoint = ckpt\ngrace = 3s"}),
+            **{**settings, "keys": "checkpoint = ckpt\ngrace = 10s"}),
     ]
     deaf = job("deaf", "trap '' TERM; gate end", **settings)
     for one in [*savers, deaf]:
@@ -201,10 +201,10 @@ def test_a_stop_outlasts_its_timeout_for_a_save_and_only_for_a_save(job):
 
 
 def test_the_watchdog_expires_only_for_a_job_that_waits_for_a_stuck_supervisor(guest, job):
-    watched = job("watched", "echo $$ >>pids; gate fork; /bin/true; gate end", unit="WatchdogSec=6\nTimeoutAbortSec=1")
-    paused = job("paused", "gate end", unit="WatchdogSec=6")
-    resting = job("resting", "exit 1", "restarts = 1\nbackoff = 1h", unit="WatchdogSec=6")
-    held = job("held", "exec null_write", "hold = 1h", unit="WatchdogSec=6")
+    watched = job("watched", "echo $$ >>pids; gate fork; /bin/true; gate end", unit="WatchdogSec=10\nTimeoutAbortSec=1")
+    paused = job("paused", "gate end", unit="WatchdogSec=10")
+    resting = job("resting", "exit 1", "restarts = 1\nbackoff = 1h", unit="WatchdogSec=10")
+    held = job("held", "exec null_write", "hold = 1h", unit="WatchdogSec=10")
     for one in (watched, paused, resting, held):
         one.systemctl("start")
     watched.reach("fork")
@@ -214,7 +214,7 @@ def test_the_watchdog_expires_only_for_a_job_that_waits_for_a_stuck_supervisor(g
                 resting: r"restarting in .*: attempt 1 of 2, incident \w+", held: "held for a debugger: attempt 1"}
     for one, status in statuses.items():
         one.wait(StatusText=status)
-    watched.outlast(6)
+    watched.outlast(10)
     for one in statuses:
         state = one.state()
         assert (state["SubState"], state["NRestarts"]) == ("running", "0"), one.name

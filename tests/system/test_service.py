@@ -1,8 +1,12 @@
 """The systemd units, what spotter tells a service manager, and what it learns from a scheduler."""
 
+import os
+import re
 import shutil
 import signal
 import socket
+import struct
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -46,19 +50,75 @@ def test_a_manager_that_is_gone_costs_nothing(box):
     assert (result.status, result.out, result.err) == (0, "hello\n", "")
 
 
-@pytest.mark.parametrize("template", ["spotter@.service.in", "user/spotter@.service.in"])
-def test_systemd_accepts_the_unit(box, template):
+def notices_of(box, manager, *command, options=(), env=()):
+    """The result of a whole run, and its notices."""
+    job = box.launch(*command, options=options, env={"NOTIFY_SOCKET": manager.getsockname(), **dict(env)})
+    notices = []
+    with ThreadPoolExecutor() as pool:
+        ended = pool.submit(job.finish, TIMEOUT)
+        ended.add_done_callback(lambda _: manager.sendto(b"end", manager.getsockname()))
+        for notice in iter(lambda: manager.recv(4096), b"end"):
+            notices += notice.decode().splitlines()
+    return ended.result(), notices
+
+
+def test_the_job_does_not_inherit_the_manager(box, manager):
+    result, notices = notices_of(box, manager, "env", env={"WATCHDOG_USEC": 60_000_000, "SPOTTER_END_NOTE": "ended"})
+    assert "SPOTTER_RUN=" in result.out and not re.search("NOTIFY_SOCKET|WATCHDOG_|SPOTTER_END_NOTE", result.out)
+    assert "WATCHDOG=1" in notices
+    assert (box.work / "ended").read_text() == "finished: attempt 1\n"
+
+
+def test_a_manager_meant_for_another_process_is_left_alone(box, manager):
+    result, notices = notices_of(box, manager, "env", env={"SYSTEMD_EXEC_PID": 1, "SPOTTER_END_NOTE": "ended"})
+    assert "NOTIFY_SOCKET=" in result.out and notices == [] and not (box.work / "ended").exists()
+
+
+def test_an_end_that_cannot_be_noted_is_told(box, manager):
+    result, _ = notices_of(box, manager, "true", env={"SPOTTER_END_NOTE": "missing/ended"})
+    assert result.status == 0 and "the next boot may run it again: No such file" in result.err
+
+
+def test_a_checkpoint_name_cannot_forge_a_notice(box, manager):
+    header = b'{"w":{"dtype":"U8","shape":[1],"data_offsets":[0,1]}}'
+    box.mkdir("ckpt")
+    name = os.fsdecode(b"ckpt/a\nMAINPID=1\n\x1b[2J" + b"\xff" * 70 + "é".encode() * 60 + b".safetensors")
+    box.write(name, struct.pack("<Q", len(header)) + header + b"x")
+    _, notices = notices_of(box, manager, "false", options=["--checkpoint", "ckpt"])
+    assert notices[-1].startswith(r"STATUS=failed: attempt 1, last checkpoint a\nMAINPID=1\n\x1b[2J\xff")
+    assert notices[-1].endswith("é...")
+    assert all(line.isprintable() and not line.startswith("MAINPID") for line in notices)
+
+
+@pytest.mark.parametrize("answer, status", [("exit 0", 0), ("exit 1", -signal.SIGTERM),
+                                            ("kill -SEGV $$", -signal.SIGSEGV)])
+def test_a_stop_fails_the_unit_only_if_the_job_crashes(box, manager, answer, status):
+    job = box.launch("sh", "-c", f"trap '{answer}' TERM; echo $$ >pid; sleep 600 & wait",
+                     env={"NOTIFY_SOCKET": manager.getsockname(), "SPOTTER_END_NOTE": "ended"})
+    box.read_pid("pid")
+    job.popen.send_signal(signal.SIGTERM)
+    expect_notice(manager, lambda line: line == "EXTEND_TIMEOUT_USEC=40000000")
+    expect_notice(manager, lambda line: line.startswith("STATUS=stopped: "))
+    assert job.wait() == status
+    assert not (box.work / "ended").exists()
+
+
+@pytest.mark.parametrize("folder", [".", "user"])
+def test_systemd_accepts_the_units(box, folder):
     if not shutil.which("systemd-analyze"):
         pytest.skip("needs systemd-analyze: install the package systemd")
-    text = (TESTS.parent / "systemd" / template).read_text().replace("@bindir@", str(box.stage.spotter.parent))
+    sources = [*(TESTS.parent / "systemd" / folder).glob("*.service.in"), *(TESTS.parent / "systemd").glob("*.timer")]
+    assert len(sources) == 5
 
-    def verify(content):
-        unit = box.write("spotter@train.service", content)
-        return box.execute("systemd-analyze", "verify", "--man=no", "--recursive-errors=no", unit)
+    def verify(edit):
+        units = [box.write(source.name.removesuffix(".in").replace("@", "@train"),
+                           edit(source.read_text().replace("@bindir@", str(box.stage.spotter.parent))))
+                 for source in sources]
+        return box.execute("systemd-analyze", "verify", "--man=no", "--recursive-errors=no", *units)
 
-    result = verify(text)
-    assert result.status == 0, result.err
-    assert verify(text.replace("KillMode", "KilMode")).status != 0
+    result = verify(lambda text: text)
+    assert (result.status, result.err) == (0, "")
+    assert verify(lambda text: text.replace("KillMode", "KilMode")).status != 0
 
 
 def test_the_rank_and_the_batch_job_are_recorded(box):
