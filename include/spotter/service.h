@@ -6,7 +6,7 @@
 #include <spotter/model.h>
 
 /*
- * Whether a service manager started this very process, and listens for its notices. If so, the first call
+ * Whether a service manager started this very process, and listens for its notices. Ask once: if so, this
  * takes the manager's variables out of the environment, so that nothing in the job takes them for its own.
  */
 bool service_is_managed(void);

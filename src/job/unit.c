@@ -147,9 +147,12 @@ static void take_look(const struct job *job, struct unit *unit)
 	usec_t interval = MAX((now - job->attempt.started) / LOOK_AGE_DIVISOR, LOOK_INTERVAL_MIN);
 	bool saving = false;
 
+	/* Looking must not take the disk from the save. */
+	if (unit->stop_started != 0)
+		interval = MAX(now - unit->look_started, LOOK_INTERVAL_STOPPING);
+	interval = MIN(interval, unit->stop_started != 0 ? EXTENSION_INTERVAL : LOOK_INTERVAL_MAX);
 	unit->looker = 0;
-	unit->next_look =
-		now + (unit->stop_started ? LOOK_INTERVAL_STOPPING : MIN(interval, LOOK_INTERVAL_MAX));
+	unit->next_look = now + interval;
 	if (record_from_fd(&checkpoint_survey_record, result, &survey) == 0)
 		checkpoint_clear(&unit->last_checkpoint);
 	FOREACH(checkpoint, &survey.found) {

@@ -27,7 +27,7 @@ bool service_is_managed(void)
 	uint64_t period = 0;
 
 	if (!socket || *socket == '\0')
-		return manager.socket != NULL;
+		return false;
 	/* All that a unit starts inherits the socket. Since version 248, systemd says whom it meant. */
 	if (parse_integer(getenv("SYSTEMD_EXEC_PID"), &main_pid) == 0 && main_pid != getpid())
 		return false;
