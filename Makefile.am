@@ -4,7 +4,7 @@ AM_CFLAGS = -std=gnu11 $(WARNING_CFLAGS) $(SANITIZER_CFLAGS)
 AM_LDFLAGS = -Wl,--as-needed
 ARFLAGS = cr
 LDADD = libspotter.a $(UNWIND_LIBS) $(DW_LIBS) $(SYSTEMD_LIBS) $(SQLITE_LIBS) $(JANSSON_LIBS) \
-	$(PCRE2_LIBS) $(SMARTCOLS_LIBS) -liberty -lZydis $(CMOCKA_LIBS)
+	$(PCRE2_LIBS) $(SMARTCOLS_LIBS) -liberty $(ZYDIS_LIBS) $(CMOCKA_LIBS)
 
 bin_PROGRAMS = spotter
 spotter_SOURCES = src/cli/main.c
