@@ -31,3 +31,8 @@ char *view_reach(const struct view *view, const char *path);
 DIR *view_open_directory(const struct view *view, const char *path);
 /* What leads to its root, for an inner path to follow: empty for spotter's own, NULL once released. */
 const char *view_root(const struct view *view);
+/* For getmntent(), with inner paths. NULL if it cannot be read. */
+FILE *view_open_mounts(const struct view *view);
+
+/* Whether it lives in another tree, such as an image's. It asks no file server anything. */
+bool process_has_other_root(int proc_dir);

@@ -2,6 +2,8 @@
 #include <elfutils/libdwelf.h>
 #include <zlib.h>
 
+#include <spotter/view.h>
+
 #include "internal.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
@@ -13,16 +15,19 @@ static bool has_checksum(Elf *elf, uint32_t checksum)
 	return bytes && crc32_z(0, (const Bytef *)bytes, size) == checksum;
 }
 
-/* Tries `path` as the process sees it, then as spotter does. */
+/* Tries `path` as the process sees it, then as spotter does. A module's own begins with its chroot. */
 static bool try_debug_file(struct native *native, struct native_module *module, const char *path,
                            uint32_t checksum)
 {
-	AUTO(free_string) char *in_its_root = text_format("root%s", path);
+	AUTO(view_free) struct view *view = view_of_process(native->proc_dir);
+	AUTO(free_string)
+	char *outer = view_inner_path(view, path) ? text_copy(path) : view_outer_path(view, path);
+	AUTO(free_string) char *in_its_root = view ? view_reach(view, outer) : NULL;
 	const char *const paths[] = { in_its_root, path };
 	struct elf_file *file = &module->debug_file;
 
 	FOREACH_ARRAY(candidate, paths) {
-		if (!elf_file_open(file, native->proc_dir, *candidate))
+		if (!*candidate || !elf_file_open(file, native->proc_dir, *candidate))
 			continue;
 		bool matches = module->build_id ? elf_file_has_build_id(file, module->build_id)
 		                                : has_checksum(file->elf, checksum);

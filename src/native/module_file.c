@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include <spotter/view.h>
+
 #include "internal.h"
 
 bool elf_file_open(struct elf_file *file, int directory, const char *path)
@@ -82,14 +84,16 @@ Elf *module_file(struct native *native, struct native_module *module)
 	module->file.tried = true;
 
 	/* The last two reach a deleted file: the program's for anyone, a library's for root only. */
-	AUTO(free_string) char *in_its_root = text_format("root%s", mapping->path);
+	AUTO(view_free) struct view *view = view_of_process(native->proc_dir);
+	AUTO(free_string) char *in_its_root = view_reach(view, mapping->path);
 	char by_address[96];
 	snprintf(by_address, sizeof(by_address), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, native->tid,
 	         mapping->start, mapping->end);
-	const char *const paths[] = { mapping->path, in_its_root, "exe", by_address };
+	const char *const paths[] = { in_its_root, mapping->path, "exe", by_address };
 
 	FOREACH_ARRAY(path, paths) {
-		if (elf_file_open(&module->file, native->proc_dir, *path) && is_the_mapped_file(module))
+		if (*path && elf_file_open(&module->file, native->proc_dir, *path) &&
+		    is_the_mapped_file(module))
 			break;
 		elf_file_close(&module->file);
 	}

@@ -16,6 +16,7 @@
 #define AFTER_CRASH (1 * HOUR)
 /* A child that lived for less is a shell's test or a library's probe, unless the parent ends at once. */
 #define SUBSTANTIAL_LIFE (1 * SECOND)
+#define RELAY_LAG (250 * MILLISECOND)
 #define WRAPPERS_MAX 16
 
 struct deaths {
@@ -31,9 +32,12 @@ static int shell_status(const struct death *death)
 
 static const struct death *parent_death(const struct deaths *deaths, const struct death *child)
 {
+	/* bubblewrap ends as soon as its own PID 1 tells it the status, and so a moment before that does. */
+	usec_t lag = child->same_program && child->parent_is_shell ? RELAY_LAG : 0;
+
 	FOREACH(death, deaths)
 		if ((*death)->pid == child->parent && (*death)->kind != INCIDENT_HANG &&
-		    (*death)->started <= child->started && (*death)->died >= child->died)
+		    (*death)->started <= child->started && (*death)->died + lag >= child->died)
 			return *death;
 	return NULL;
 }

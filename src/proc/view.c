@@ -1,5 +1,6 @@
 /* The kernel would follow an absolute link, or "..", out of the other root, so paths are walked here. */
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <spotter/view.h>
 
@@ -7,7 +8,7 @@
 
 struct view {
 	int root;
-	int mounts;      /* its namespace, without which the kernel unmounts everything */
+	int mounts;      /* their list, which keeps the kernel from unmounting them */
 	char *root_path; /* /proc/self/fd/N */
 	char *chroot;    /* empty if there is none */
 };
@@ -24,7 +25,7 @@ struct view *view_of_process(int proc_dir)
 		return NULL;
 
 	struct view *view = NEW(struct view);
-	view->mounts = openat(proc_dir, "ns/mnt", O_RDONLY | O_CLOEXEC);
+	view->mounts = openat(proc_dir, "mounts", O_RDONLY | O_CLOEXEC);
 	view->root = openat(proc_dir, "root", O_PATH | O_CLOEXEC);
 	view->root_path = text_format("/proc/self/fd/%d", view->root);
 	view->chroot = text_copy(text_equal(root, "/") ? "" : root);
@@ -54,6 +55,29 @@ void view_free(struct view **view)
 	view_release(*view);
 	free((*view)->chroot);
 	free(TAKE(*view));
+}
+
+bool process_has_other_root(int proc_dir)
+{
+	struct statx own;
+	struct statx its;
+
+	return statx(proc_dir, "root", AT_STATX_DONT_SYNC, STATX_INO, &its) == 0 &&
+	       statx(AT_FDCWD, "/", AT_STATX_DONT_SYNC, STATX_INO, &own) == 0 &&
+	       (its.stx_ino != own.stx_ino || its.stx_dev_major != own.stx_dev_major ||
+	        its.stx_dev_minor != own.stx_dev_minor);
+}
+
+FILE *view_open_mounts(const struct view *view)
+{
+	AUTO(close_fd)
+	int fd = view ? fcntl(view->mounts, F_DUPFD_CLOEXEC, 0)
+	              : open("/proc/self/mounts", O_RDONLY | O_CLOEXEC);
+	FILE *list = fd < 0 || lseek(fd, 0, SEEK_SET) < 0 ? NULL : fdopen(fd, "r");
+
+	if (list)
+		take_fd(&fd);
+	return list;
 }
 
 const char *view_root(const struct view *view)

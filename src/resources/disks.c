@@ -146,19 +146,20 @@ static void measure_quoted(struct incident *incident, const struct view *view, c
 }
 
 /* A failed write() names no file, and Python has closed it by the end. Only local disks: those answer. */
-static void measure_local_mounts(struct disks *disks)
+static void measure_local_mounts(struct disks *disks, const struct view *view)
 {
 	static const char *const local[] = { "ext2", "ext3", "ext4",  "xfs",    "btrfs",
 		                             "zfs",  "f2fs", "tmpfs", "overlay" };
-	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	AUTO(close_file) FILE *mounts = view_open_mounts(view);
 	size_t tried = 0;
 
 	if (!mounts)
 		return;
-	for (struct mntent *mount; tried++ < MOUNTS_TRIED_MAX && (mount = getmntent(mounts));)
-		if (text_is_one_of(mount->mnt_type, local, COUNT(local)) && access(mount->mnt_dir, W_OK) == 0)
-			disks_measure(disks, "", mount->mnt_dir, DISK_WRITABLE);
-	endmntent(mounts);
+	for (struct mntent *mount; tried++ < MOUNTS_TRIED_MAX && (mount = getmntent(mounts));) {
+		AUTO(free_string) char *path = text_format("%s%s", view_root(view), mount->mnt_dir);
+		if (text_is_one_of(mount->mnt_type, local, COUNT(local)) && access(path, W_OK) == 0)
+			disks_measure(disks, view_root(view), mount->mnt_dir, DISK_WRITABLE);
+	}
 }
 
 void disks_examine(struct incident *incident, const struct view *view, const struct strings *words)
@@ -185,5 +186,5 @@ void disks_examine(struct incident *incident, const struct view *view, const str
 			measure_named(incident, view, equals ? equals + 1 : command->items[i],
 			              DISK_IN_COMMAND);
 	}
-	measure_local_mounts(disks);
+	measure_local_mounts(disks, view);
 }

@@ -1,6 +1,8 @@
 /* What the supervisor itself notes of a process. */
 #include <fcntl.h>
 
+#include <spotter/view.h>
+
 #include "internal.h"
 
 /* Each outweighs any number of libraries. */
@@ -70,7 +72,8 @@ bool sighting_add(struct sighting *sighting, pid_t tid)
 	size_t loaded = 0;
 	bool learnt = false;
 
-	if (proc_dir < 0 || proc_read_mappings(proc_dir, &mappings) < 0)
+	/* The survey reads spotter's own root, where an image's paths name other files. */
+	if (proc_dir < 0 || process_has_other_root(proc_dir) || proc_read_mappings(proc_dir, &mappings) < 0)
 		return false;
 	FOREACH(mapping, &mappings) {
 		if (!is_code(mapping))

@@ -154,14 +154,15 @@ def test_damaged_samples_do_not_disturb_a_start(box):
 
 @pytest.mark.root
 def test_memory_that_shot_up_to_the_limit(enter_cgroup, box):  # noqa: F811
-    """The kernel picks spotter's PID 1, and so takes the whole container, as memory.oom.group would."""
-    source = "import os, time\nwhile not os.path.exists('go'): time.sleep(0.02)\n"
-    source += "\n".join(line[4:] for line in GROW.replace("PAUSE", "0.08").splitlines())
+    """cgroup v1 cannot kill a group, so the test does that once the kernel finds the group out of memory."""
+    control = enter_cgroup[-1].parent.parent / "memory.oom_control"
+    control.write_text("1")
+    source = "    import os, time\n    while not os.path.exists('go'): time.sleep(0.02)" + GROW.replace("PAUSE", "0.1")
     job = start(box, source, before=enter_cgroup)
     samples(box, lambda incident: True)
-    assert box.execute("choom", "-n", "1000", "-p", str(children(job.pid)[0])).status == 0
     box.write("go", "")
-    job.finish()
+    wait_until(lambda: "under_oom 1" in control.read_text(), "the memory to run out")
+    kill_whole(job)
     assert "(likely: out-of-memory)" in box.run("true").err
     resources = box.incident()["resources"]
     assert resources["memory_limit"] == 128 * MIB and resources["samples"][-1]["held_memory"] > 64 * MIB
