@@ -49,6 +49,36 @@ static void begin_dying(struct tracer *tracer, struct traced_thread *thread, int
 	}
 }
 
+/* Takes the process for dead at the stop of its fatal signal, and pauses it there. */
+static void begin_dying_at_signal(struct tracer *tracer, struct traced_thread *thread, int signal)
+{
+	struct traced_process *process = thread->process;
+
+	process->facts.wait_status = W_EXITCODE(0, signal);
+	process->facts.readable_tid = process->fatal_tid = thread->tid;
+	process->facts.has_faults = true;
+	process->hold = HOLD_OVER;
+	if (tracer->events->dying(tracer->context, process))
+		pause_begin(tracer, process);
+}
+
+/*
+ * The kernel lets no fault end a PID namespace's first process while it is traced, so it would fault for
+ * ever. It is read here instead, and let go, to fault once more and die.
+ */
+void hold_faulting_init(struct tracer *tracer, struct traced_thread *thread, int signal)
+{
+	struct traced_process *process = thread->process;
+	struct proc_status status;
+
+	if (process->pause != HOLD_NONE || proc_read_status(thread->tid, &status) < 0 ||
+	    signal_in_mask(status.caught, signal))
+		return;
+	if (process->hold == HOLD_NONE && !process->detaching && !tracer->letting_go)
+		begin_dying_at_signal(tracer, thread, signal);
+	tracer_detach(tracer, process);
+}
+
 /* A debugger can only take over here, at the stop of a signal that nothing will handle. */
 void hold_for_debugger(struct tracer *tracer, struct traced_thread *thread, const struct signal_event *signal)
 {
@@ -61,12 +91,8 @@ void hold_for_debugger(struct tracer *tracer, struct traced_thread *thread, cons
 	    signal_in_mask(status.caught | status.ignored, signal->number))
 		return;
 
-	process->facts.wait_status = W_EXITCODE(0, signal->number);
-	process->facts.readable_tid = process->facts.kept_tid = process->fatal_tid = thread->tid;
-	process->facts.has_faults = true;
-	process->hold = HOLD_OVER;
-	if (tracer->events->dying(tracer->context, process))
-		pause_begin(tracer, process);
+	process->facts.kept_tid = thread->tid;
+	begin_dying_at_signal(tracer, thread, signal->number);
 }
 
 static void let_exit(struct traced_thread *thread)

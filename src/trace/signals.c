@@ -14,6 +14,13 @@ static bool ends_process_by_default(int signal)
 	       signal != SIGSTOP && signal != SIGTSTP && signal != SIGTTIN && signal != SIGTTOU;
 }
 
+/* Whether the instruction runs again if the signal is dropped. A system call and x86's int3 do not. */
+static bool fault_repeats(const siginfo_t *info)
+{
+	return info->si_code > 0 && info->si_signo != SIGSYS &&
+	       !(info->si_signo == SIGTRAP && info->si_code == SI_KERNEL);
+}
+
 static pid_t inner_pid(struct traced_process *process)
 {
 	struct proc_status status;
@@ -145,6 +152,8 @@ int signal_stop(struct tracer *tracer, struct traced_thread *thread, int signal)
 		if (signal_is_fault(signal)) {
 			remember_fault(thread, &delivered);
 			hold_for_debugger(tracer, thread, &delivered.event);
+			if (fault_repeats(&info) && inner_pid(thread->process) == 1)
+				hold_faulting_init(tracer, thread, signal);
 		}
 	}
 	return signal;

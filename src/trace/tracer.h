@@ -151,6 +151,7 @@ void exit_stop(struct tracer *tracer, struct traced_thread *thread);
 void hold_keep_last_fault(struct traced_thread *thread);
 void hold_for_debugger(struct tracer *tracer, struct traced_thread *thread,
                        const struct signal_event *signal);
+void hold_faulting_init(struct tracer *tracer, struct traced_thread *thread, int signal);
 void hold_check(struct tracer *tracer, struct traced_process *process);
 usec_t hold_run_timers(struct tracer *tracer, usec_t now);
 
