@@ -135,19 +135,28 @@ void modules_find(struct native *native)
 	}
 }
 
-static int compare_with_address(const void *key, const void *item)
+/* The kernel leaves the gaps between a program's or a loader's segments free, and other libraries land there.
+ */
+static bool module_holds(const struct native_module *module, uint64_t address)
 {
-	uint64_t address = *(const uint64_t *)key;
-	const struct native_module *module = item;
-	return (address >= module->end) - (address < module->mapping->start);
+	if (address < module->mapping->start || address >= module->end)
+		return false;
+	for (size_t i = 0; i < module->header.e_phnum; i++) {
+		const Elf64_Phdr *segment = &module->segments[i];
+		uint64_t start = module->bias + segment->p_vaddr;
+		if (segment->p_type == PT_LOAD && page_start(address) >= page_start(start) &&
+		    page_start(address) < start + segment->p_memsz)
+			return true;
+	}
+	return false;
 }
 
 struct native_module *module_at(const struct native *native, uint64_t address)
 {
-	if (native->modules.count == 0)
-		return NULL;
-	return bsearch(&address, native->modules.items, native->modules.count, sizeof(struct native_module),
-	               compare_with_address);
+	FOREACH(module, &native->modules)
+		if (module_holds(module, address))
+			return module;
+	return NULL;
 }
 
 const char *native_module_path_at(const struct native *native, uint64_t address)
