@@ -1,6 +1,7 @@
 """The Debian package: built, checked by lintian, and installed by apt in a new minimal Debian."""
 
 import json
+import os
 import signal
 import subprocess
 
@@ -17,7 +18,9 @@ UNITS_LEFT = ["/run/systemd/system/spotter@.service", "/run/systemd/user/spotter
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("package")
-    subprocess.run([TESTS.parent / "scripts/package", folder], check=True)
+    # scripts/test runs the unit tests.
+    subprocess.run([TESTS.parent / "scripts/package", folder], check=True,
+                   env={**os.environ, "DEB_BUILD_OPTIONS": "nocheck"})
     return folder
 
 
