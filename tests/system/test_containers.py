@@ -213,7 +213,7 @@ def test_code_and_data_are_read_from_inside(box, enter):
 @pytest.mark.root
 def test_attaching_to_a_job_in_a_container(box):
     image, app = furnish(box, "image", "inside"), furnish(box, "app", "beyond")
-    job = box.start(*in_bubblewrap(box, image, app), PYTHON, app / "job.py", app / "current.tar", box.work / "go")
+    job = box.start(*in_namespaces(box, image, app), PYTHON, app / "job.py", app / "current.tar", box.work / "go")
     job.expect("ready")
     watcher = box.start(box.stage.spotter, "attach", str(named(job.pid, "python3")[0]))
     wait_until(lambda: "watching" in watcher.err, watcher.describe("the attachment"))
@@ -222,8 +222,19 @@ def test_attaching_to_a_job_in_a_container(box):
     assert_read_from_inside(box)
 
 
+@pytest.mark.parametrize("body", ["ctypes.string_at(0)", "os.abort()",
+                                  "threading.Thread(target=ctypes.string_at, args=[0]).start(); time.sleep(600)"])
+def test_a_job_that_is_pid_1_dies_of_its_fault(box, prefix, body):
+    """While it is traced, the kernel drops the signal and lets it fault again."""
+    result = box.execute(*prefix, *AS_INIT, *box.python("import ctypes, os, threading, time; " + body))
+    assert result.status in (-signal.SIGSEGV, -signal.SIGTRAP)
+    if prefix:
+        assert any(frame["kind"] == "python" for frame in box.incident()["threads"][0]["frames"])
+
+
 def test_a_full_disk_is_the_containers_own(box):
     out = box.mkdir("out")
-    box.run(*bwrap("--size", "1048576", "--tmpfs", out), *box.python("open('out/a', 'wb').write(bytes(1 << 22))"))
+    source = "import time; time.sleep(0.4); open('out/a', 'wb').write(bytes(1 << 22))"  # long enough to be read
+    box.run(*bwrap("--size", "1048576", "--tmpfs", out), *box.python(source))
     disks = box.incident()["resources"]["disks"]
     assert [disk["free"] for disk in disks if disk["mount"] == str(out)] == [0]
