@@ -10,6 +10,7 @@ enum standing {
 	STANDING_OUTSIDE = 2,   /* SIGKILL, a hang, or a stop whose reason the scheduler gave */
 	STANDING_LOST_PEER = 3,
 	STANDING_TOLD_TO_END = 4, /* by the scheduler, as all ranks are once one has failed */
+	STANDING_VANISHED = 5,    /* together with its spotter, some time after its last sample */
 };
 
 enum standing launch_standing(const struct incident *incident);

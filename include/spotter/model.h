@@ -149,6 +149,7 @@ struct data_file {
 	struct maybe size;
 	struct maybe record;
 	struct maybe descriptor;
+	struct maybe inode;
 	struct maybe mapped_at;
 	struct maybe mapped_offset;
 	struct maybe mapped_size;

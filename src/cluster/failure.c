@@ -40,10 +40,10 @@ static bool begins_another_failure(const struct launch_member *member, const str
 	       (member->standing == STANDING_OWN_FAULT && member->time - first->time > SKEW_MAX);
 }
 
-/* Of the two kinds of follower, either may cause the other. */
+/* Of a lost peer and an order to end, either may cause the other. */
 static int weight(const struct launch_member *member)
 {
-	return (int)MIN(member->standing, STANDING_LOST_PEER);
+	return (int)(member->standing == STANDING_TOLD_TO_END ? STANDING_LOST_PEER : member->standing);
 }
 
 static const struct launch_member *choose_root(const struct launch_member *first, size_t count)
@@ -128,7 +128,7 @@ static void add_doubts(struct incident *incident, const struct launch_member *ro
 		incident_add_gap(incident,
 		                 "which rank failed first: %s %s %s %s, by clocks that may differ by more",
 		                 name, other->death, gap, other->time < root->time ? "earlier" : "later");
-	else if (other != root && is_follower(other) && !text_equal(other->host, root->host))
+	else if (other != root && weight(other) == STANDING_LOST_PEER && !text_equal(other->host, root->host))
 		incident_add_gap(
 			incident, "whether the hosts' clocks agree: they put %s first, by %s, but it only %s",
 			name, gap, other->standing == STANDING_LOST_PEER ? "lost a peer" : "was told to end");

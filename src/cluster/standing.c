@@ -54,6 +54,11 @@ static bool lost_its_peer(const struct incident *incident)
 	return false;
 }
 
+static bool has_vanished(const struct incident *incident)
+{
+	return incident->kind == INCIDENT_KILLED && !incident->signal;
+}
+
 enum standing launch_standing(const struct incident *incident)
 {
 	const struct signal_info *signal = scheduler_signal_of(incident);
@@ -64,6 +69,8 @@ enum standing launch_standing(const struct incident *incident)
 		return STANDING_NONE;
 	if (cause_find(incident, "out-of-memory"))
 		return STANDING_OWN_FAULT;
+	if (has_vanished(incident))
+		return STANDING_VANISHED;
 	/* A crash on the way out is not why the job ended, but one after a mere warning may be. */
 	if (signal && (incident->kind != INCIDENT_CRASH || text_equal(signal->name, "SIGTERM")))
 		return incident->scheduler && incident->scheduler->ending ? STANDING_OUTSIDE
@@ -79,16 +86,16 @@ char *launch_describe_death(const struct incident *incident)
 	const char *signal = incident->signal && incident->signal->name ? incident->signal->name : "a signal";
 	const char *before = lost_its_peer(incident) ? "lost a peer and " : "";
 
+	if (has_vanished(incident))
+		return text_copy("was killed with its spotter, and last seen");
 	if (incident->kind == INCIDENT_HANG)
 		return text_copy("was found hanging");
 	if (incident->kind == INCIDENT_CRASH)
 		return text_format("%scrashed with %s", before, signal);
 	if (incident->kind == INCIDENT_KILLED)
-		return text_format("was ended by %s%s",
-		                   scheduler_signal_of(incident) == incident->signal && incident->signal
-		                           ? "the scheduler's "
-		                           : "",
-		                   signal);
+		return text_format(
+			"was ended by %s%s",
+			scheduler_signal_of(incident) == incident->signal ? "the scheduler's " : "", signal);
 	if (incident->exception && incident->exception->type && before[0] == '\0')
 		return text_format("raised %s", incident->exception->type);
 	return text_format("%sexited %" PRId64, before, incident->exit_status.value);

@@ -63,6 +63,8 @@ struct run_cost run_cost_of_attempt(const struct run *run, const struct attempt 
 		return (struct run_cost){ known(0), known(0), known(0) };
 	if (!run->checkpoints_watched)
 		return cost;
+	if (next && next->number > attempt->number + 1)
+		return cost; /* The attempts between were dropped. */
 	if (next)
 		cost.steps_lost = steps_lost(attempt, next);
 

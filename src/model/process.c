@@ -81,6 +81,7 @@ static const struct field data_file_fields[] = {
 	FIELD(data_file, mapped_size, FIELD_MAYBE, .sparse = true),
 	FIELD(data_file, writing, FIELD_FLAG),
 	FIELD(data_file, holds_fault, FIELD_FLAG, .sparse = true),
+	FIELD(data_file, inode, FIELD_MAYBE, .sparse = true),
 	FIELD(data_file, deleted, FIELD_FLAG, .sparse = true),
 };
 const struct record_type data_file_record = RECORD_TYPE(data_file, data_file_fields);

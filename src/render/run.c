@@ -130,6 +130,26 @@ static bool failed_steps_are_exact(const struct run *run)
 	return true;
 }
 
+static void draw_cluster(struct screen *screen, const struct run *run)
+{
+	const struct scheduler *scheduler = run->scheduler;
+	const struct launch *launch = run->launch;
+	AUTO(buffer_clear) struct buffer words = { 0 };
+
+	if (scheduler && scheduler->kind && scheduler->job) {
+		buffer_addf(&words, "%s job %s", scheduler->kind, scheduler->array_task ?: scheduler->job);
+		if (scheduler->step)
+			buffer_addf(&words, ", step %s", scheduler->step);
+		if (scheduler->restart.value > 0)
+			buffer_addf(&words, ", restart %" PRId64, scheduler->restart.value);
+		field(screen, "Scheduler", "%s", words.data);
+	}
+	if (launch && launch->launcher && launch->rank.known && launch->size.known)
+		field(screen, "Launch", "%s %" PRId64 " of %" PRId64 ", under %s",
+		      launch->per_node ? "node" : "rank", launch->rank.value, launch->size.value,
+		      launch->launcher);
+}
+
 void render_run(FILE *out, const struct run *run, struct incident_finder incidents,
                 const struct render_options *options)
 {
@@ -144,6 +164,7 @@ void render_run(FILE *out, const struct run *run, struct incident_finder inciden
 	field(&screen, "Command", "%s", command);
 	field(&screen, "Where", "%s on %s", run->directory ? run->directory : "?",
 	      run->host ? run->host : "?");
+	draw_cluster(&screen, run);
 	draw_cost(&screen, cost, failed_steps_are_exact(run));
 	if (!cost.time_lost.known && !run->checkpoints_watched)
 		field(&screen, "Lost", "not known, because the run had no --checkpoint");

@@ -1,4 +1,5 @@
 /* Runs, one to a row. */
+#include <inttypes.h>
 #include <libsmartcols/libsmartcols.h>
 
 #include <spotter/render_runs.h>
@@ -65,7 +66,8 @@ struct run_table *run_table_new(const struct render_options *options)
 	}
 	scols_table_set_termforce(table->table, SCOLS_TERMFORCE_NEVER); /* It would cut without a mark. */
 	scols_table_set_column_separator(table->table, SEPARATOR);
-	scols_table_enable_noencoding(table->table, true); /* The cells are inert already. */
+	/* The cells are inert already. But with no UTF-8 locale to measure them by, it would pad for ever. */
+	scols_table_enable_noencoding(table->table, MB_CUR_MAX > 1);
 	return table;
 }
 
@@ -105,6 +107,12 @@ static void add_row(struct run_table *table, char *const cells[COLUMN_COUNT])
 	}
 }
 
+/* The store drops attempts from the middle of a very long run. */
+static int64_t count_attempts(const struct run *run)
+{
+	return run->attempts.count > 0 ? run->attempts.items[run->attempts.count - 1].number : 0;
+}
+
 void run_table_add(struct run_table *table, const struct run *run, struct incident_finder incidents)
 {
 	struct run_cost cost = run_cost_total(run);
@@ -117,7 +125,7 @@ void run_table_add(struct run_table *table, const struct run *run, struct incide
 		[COLUMN_HOST] = text_copy(run->host),
 		[COLUMN_OUTCOME] = text_copy(outcome_names[run->outcome]),
 		[COLUMN_TOOK] = duration_cell(run_time_between(run->started, run->ended)),
-		[COLUMN_ATTEMPTS] = text_format("%zu", run->attempts.count),
+		[COLUMN_ATTEMPTS] = text_format("%" PRId64, count_attempts(run)),
 		[COLUMN_STEP] =
 			stepped ? words_step(stepped->last_step.value,
 		                             stepped->step_exact || stepped->outcome == OUTCOME_SUCCEEDED)

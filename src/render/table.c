@@ -70,7 +70,8 @@ struct incident_table *incident_table_new(const struct render_options *options, 
 	set_hidden(scols_table_get_column(table->table, COLUMN_KIND), table->narrow);
 	scols_table_set_termforce(table->table, SCOLS_TERMFORCE_NEVER); /* It would cut without a mark. */
 	scols_table_set_column_separator(table->table, SEPARATOR);
-	scols_table_enable_noencoding(table->table, true); /* The cells are inert already. */
+	/* The cells are inert already. But with no UTF-8 locale to measure them by, it would pad for ever. */
+	scols_table_enable_noencoding(table->table, MB_CUR_MAX > 1);
 	set_hidden(scols_table_get_column(table->table, COLUMN_CAUSED_BY), !with_caused_by);
 	/* A terminal has no room for a column that says the same in every row. */
 	table->host_column = scols_table_get_column(table->table, COLUMN_HOST);

@@ -67,7 +67,7 @@ char *words_failure(const struct incident *incident)
 	}
 	if (incident->exit_status.known)
 		return text_format("Exit status %" PRId64, incident->exit_status.value);
-	return text_copy("Failure");
+	return text_copy(incident->kind == INCIDENT_KILLED ? "Killed together with spotter" : "Failure");
 }
 
 static char *describe_sender(const struct signal_info *signal, int64_t pid)

@@ -41,7 +41,7 @@ static const char format_1[] =
 	" round(86400 * (julianday(json_extract(record, '$.ended')) - julianday(started)), 3) AS seconds,\n"
 	" outcome, json_extract(record, '$.exit_status') AS exit_status,\n"
 	" json_extract(record, '$.signal') AS signal,\n"
-	" json_array_length(record, '$.attempts') AS attempts,\n"
+	" coalesce(json_extract(record, '$.attempts[#-1].number'), 0) AS attempts,\n"
 	" json_extract(record, '$.scheduler.job') AS scheduler_job,\n"
 	" json_extract(record, '$.scheduler.restart') AS scheduler_restart,\n"
 	" json_extract(record, '$.launch.key') AS launch,\n"
