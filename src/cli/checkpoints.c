@@ -64,7 +64,8 @@ static void print_as_table(const struct checkpoints *found)
 			out_of_memory();
 	scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER); /* A path is of no use once it is cut. */
 	scols_table_set_column_separator(table, "  ");
-	scols_table_enable_noencoding(table, true); /* The cells are inert already. */
+	/* The cells are inert already. But with no UTF-8 locale to measure them by, it would pad for ever. */
+	scols_table_enable_noencoding(table, MB_CUR_MAX > 1);
 	FOREACH(checkpoint, found)
 		add_row(table, checkpoint);
 	scols_print_table(table);
