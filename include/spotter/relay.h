@@ -17,6 +17,7 @@ struct relay;
 struct relay_step {
 	bool found;
 	int64_t step;
+	usec_t time;         /* when it first came, by the monotonic clock */
 	bool latest;         /* no output after it was passed over */
 	bool never_buffered; /* it came on standard error alone */
 	bool prompt;         /* steps seem to arrive as they are made */

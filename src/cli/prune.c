@@ -189,7 +189,7 @@ static void print_result(const char *directory, const struct prune_options *opti
 		       ", so the next run will drop the oldest.\n",
 		       own);
 	print_left(&result->other_hosts, "of hosts that may still write, and must prune their own");
-	print_left(&result->copies, "that came from an export, a copy or another user");
+	print_left(&result->copies, "from an export, a copy or another user, whose records still show");
 	fflush(stdout);
 }
 

@@ -102,6 +102,7 @@ struct relay_step relay_step(const struct relay *relay)
 	return (struct relay_step){
 		.found = true,
 		.step = best->output->step,
+		.time = best->output->step_time,
 		.latest = !best->output->skipped_since_step && best->flushes_pending == 0,
 		.never_buffered = !best->carries[0],
 		.prompt = !best->carries[0] || best->kind == CHANNEL_TERMINAL ||

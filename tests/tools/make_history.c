@@ -61,6 +61,8 @@ struct plan {
 	bool own;
 	const char *directory;
 	usec_t now;
+	int64_t workers; /* processes, which share out the hosts */
+	int64_t worker;
 };
 
 static uint64_t random_state;
@@ -289,7 +291,8 @@ static void make_host(const struct plan *plan, int64_t number)
 		say("cannot write %s: %s", path, reason);
 		exit(EXIT_FAILURE);
 	}
-	check(db, sql_execute(db, "PRAGMA synchronous = OFF; PRAGMA cache_size = -65536; BEGIN"));
+	check(db, sql_execute(db, "PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF; PRAGMA cache_size = "
+	                          "-65536; BEGIN"));
 	check(db, schema_migrate(db, &store_schema));
 	for (int64_t done = 0, runs = 1; done < share || runs == 1; runs++) {
 		int64_t failures = skewed_below(ATTEMPTS_MAX);
@@ -305,6 +308,18 @@ static void make_host(const struct plan *plan, int64_t number)
 	}
 	check(db, sql_execute(db, "COMMIT"));
 	utimensat(AT_FDCWD, path, (struct timespec[]){ { latest / SECOND, 0 }, { latest / SECOND, 0 } }, 0);
+}
+
+static int make_hosts(void *context)
+{
+	const struct plan *plan = context;
+
+	for (int64_t host = plan->worker; host < plan->hosts; host += plan->workers) {
+		AUTO(free_string) char *seed = text_format("%" PRId64 " %" PRId64, plan->seed, host);
+		random_state = store_hash_text(STORE_HASH_START, seed);
+		make_host(plan, host);
+	}
+	return EXIT_SUCCESS;
 }
 
 static bool parse_arguments(int argc, char **argv, struct plan *plan)
@@ -347,8 +362,14 @@ int main(int argc, char **argv)
 		say_error(r, "cannot create %s", plan.directory);
 		return EXIT_FAILURE;
 	}
-	random_state = (uint64_t)plan.seed;
-	for (int64_t host = 0; host < plan.hosts; host++)
-		make_host(&plan, host);
-	return EXIT_SUCCESS;
+	VECTOR(pid_t) workers = { 0 };
+	int failures = 0;
+	for (plan.workers = MIN(plan.hosts, MAX(sysconf(_SC_NPROCESSORS_ONLN), 1));
+	     plan.worker < plan.workers; plan.worker++)
+		*PUSH(&workers) =
+			worker_start("make_history", (struct worker_limits){ 0 }, make_hosts, &plan);
+	FOREACH(worker, &workers)
+		failures += *worker < 0 || worker_wait(*worker) != 0;
+	free(workers.items);
+	return failures > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

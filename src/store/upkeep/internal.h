@@ -48,7 +48,7 @@ int copy_records(sqlite3 *from, sqlite3 *to, const struct selection *selection);
 /* Whether copy_records() and ledger_copy() leave nothing of the file behind. */
 bool copy_is_whole(sqlite3 *from);
 
-/* drop.c */
+/* rules.c and drop.c */
 
 enum drop_reason {
 	DROP_BY_PRUNE,
@@ -63,6 +63,21 @@ struct drop_order {
 	int64_t max_size;
 	usec_t deadline; /* monotonic; 0 for none */
 };
+
+struct doomed {
+	char *id;
+	usec_t time;
+	bool is_run;
+};
+
+struct doomed_list {
+	struct doomed *items;
+	size_t count;
+};
+
+/* What no rule keeps, oldest first. Those of one time belong together. */
+int doomed_list_make(sqlite3 *db, const struct drop_order *order, struct doomed_list *list);
+void doomed_list_clear(struct doomed_list *list);
 
 /* Removes the oldest records that no rule keeps, and adds them to `dropped` as each turn commits. */
 int drop_records(sqlite3 *db, const struct drop_order *order, struct dropped *dropped);

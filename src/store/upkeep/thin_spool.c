@@ -1,4 +1,4 @@
-/* The cap on the spool, which grows only while no database can be written. The rules are drop.c's. */
+/* The cap on the spool, which grows only while no database can be written. The rules are rules.c's. */
 #include <fcntl.h>
 
 #include "internal.h"

@@ -1,0 +1,50 @@
+"""Generated histories, and a look inside their files."""
+
+import contextlib
+import os
+import shutil
+import sqlite3
+import time
+from pathlib import Path
+
+from .stage import TESTS
+
+DAY = 86400
+FAIL = ["sh", "-c", "exit 3"]
+
+
+def make_history(box, *flags, folder=None, **counts):
+    """Runs tests/tools/make_history, which is built beside spotter. incidents=5 is --incidents 5."""
+    program = box.stage.folder / "bin" / "make_history"
+    if not program.exists():
+        build = Path(os.environ.get("SPOTTER", TESTS.parent / "build" / "spotter")).parent
+        shutil.copyfile(build / "tests" / "tools" / "make_history", program)
+        program.chmod(0o755)
+    result = box.execute(program, *flags, *(f"--{name}={count}" for name, count in counts.items()),
+                         folder or box.state)
+    assert result.status == 0, result.err
+
+
+def sql(path, statement):
+    with contextlib.closing(sqlite3.connect(path, timeout=30, isolation_level=None)) as connection:
+        return connection.execute(statement).fetchall()
+
+
+def databases(box):
+    return sorted(box.state.glob("*.db"))
+
+
+def backdate(*paths, days=30):
+    for path in paths:
+        os.utime(path, (time.time() - days * DAY,) * 2)
+
+
+def everything(box, *options):
+    """Every incident and run, as queries give them."""
+    return box.incidents("--all", "-n", "all", *options), box.query("runs", "-n", "all", *options)
+
+
+def figures(box, *options):
+    """`metrics --json`, as {(name without its prefix, label value...): value}."""
+    return {(metric["name"].removeprefix("spotter_"), *sample["labels"].values()): sample["value"]
+            for metric in box.query("metrics", *options) for sample in metric["samples"]}
