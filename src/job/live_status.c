@@ -139,6 +139,8 @@ static json_t *describe(struct job *job)
 		{ "elapsed_seconds", seconds_json(time_wall() - job->run.started) },
 		{ "attempt", json_integer(current_attempt(job)->number) },
 		{ "step", maybe_json((struct maybe){ step.found, step.step }) },
+		{ "progress_age_seconds",
+		  step.found ? seconds_json(time_monotonic() - step.time) : json_null() },
 		{ "last_output", output_json(job, &facts.output) },
 		{ "output_gap", text_json(relay_gap(job->attempt.relay)) },
 		{ "checkpoints_watched", json_boolean(job->run.checkpoints_watched) },
