@@ -9,6 +9,8 @@
 #define CAP_TIME (2 * SECOND)
 /* Each time, this share of the cap is freed, so that few saves pay for it. */
 #define SLACK_SHARE 10
+#define FIRST_REACH 128
+#define STEPS_BETWEEN_CHECKS 1000
 
 char *cap_run_text(const struct run *run)
 {
@@ -45,6 +47,12 @@ static void note_floor(sqlite3 *db, int64_t bytes)
 	sql_execute(db, sql);
 }
 
+static int is_overdue(void *context)
+{
+	const struct drop_order *order = context;
+	return time_monotonic() > order->deadline + OVERTIME;
+}
+
 void cap_file(sqlite3 *db, const char *directory, const char *host_file, int64_t used)
 {
 	int64_t cap = upkeep_cap();
@@ -59,9 +67,16 @@ void cap_file(sqlite3 *db, const char *directory, const char *host_file, int64_t
 		.max_size = cap - cap / SLACK_SHARE,
 		.deadline = time_monotonic() + CAP_TIME,
 	};
-	if (drop_records(db, &order, &dropped) != SQLITE_OK || file_used_bytes(db, &used) != SQLITE_OK)
-		return;
-	if (used > cap && time_monotonic() < order.deadline)
+	/* A save that ran out of time would be reported as lost. */
+	sqlite3_progress_handler(db, STEPS_BETWEEN_CHECKS, is_overdue, &order);
+	bool whole = false;
+	for (order.reach = FIRST_REACH; !whole && used > order.max_size && time_monotonic() < order.deadline;
+	     order.reach *= 2)
+		if (drop_records(db, &order, &dropped, &whole) != SQLITE_OK ||
+		    file_used_bytes(db, &used) != SQLITE_OK)
+			break;
+	if (whole && used > cap && time_monotonic() < order.deadline)
 		note_floor(db, used);
 	drop_free_pages(db, order.deadline + TURN_LENGTH);
+	sqlite3_progress_handler(db, 0, NULL, NULL);
 }

@@ -31,7 +31,8 @@ static int drop_run(sqlite3 *db, const char *id)
 static int drop_for_a_turn(sqlite3 *db, const struct drop_order *order, const struct doomed_list *list,
                            size_t *next, struct dropped *dropped)
 {
-	int result = sql_execute(db, "CREATE INDEX IF NOT EXISTS runs_by_software ON stored_runs (software)");
+	int result = SQLITE_OK;
+
 	for (usec_t turn_end = time_monotonic() + TURN_LENGTH; result == SQLITE_OK && *next < list->count;
 	     ++*next) {
 		const struct doomed *record = &list->items[*next];
@@ -59,11 +60,13 @@ static bool is_past(usec_t deadline)
 	return deadline != 0 && time_monotonic() >= deadline;
 }
 
-int drop_records(sqlite3 *db, const struct drop_order *order, struct dropped *dropped)
+int drop_records(sqlite3 *db, const struct drop_order *order, struct dropped *dropped, bool *ret_whole)
 {
 	AUTO(doomed_list_clear) struct doomed_list list = { 0 };
 	int result = doomed_list_make(db, order, &list);
 
+	if (ret_whole)
+		*ret_whole = list.whole;
 	for (size_t next = 0; result == SQLITE_OK && next < list.count;) {
 		struct dropped turn = { 0 };
 

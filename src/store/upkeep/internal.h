@@ -50,6 +50,9 @@ bool copy_is_whole(sqlite3 *from);
 
 /* rules.c and drop.c */
 
+/* Made with a file's first save, for later it would take a read of every run. */
+#define INDEX_FOR_DROPPING "CREATE INDEX IF NOT EXISTS runs_by_software ON stored_runs (software)"
+
 enum drop_reason {
 	DROP_BY_PRUNE,
 	DROP_BY_CAP,
@@ -62,7 +65,11 @@ struct drop_order {
 	usec_t before;
 	int64_t max_size;
 	usec_t deadline; /* monotonic; 0 for none */
+	int64_t reach;   /* how many of the oldest records to look at; 0 for all */
 };
+
+/* Work that is under way at the deadline is given up this much later. */
+#define OVERTIME (4 * SECOND)
 
 struct doomed {
 	char *id;
@@ -73,6 +80,7 @@ struct doomed {
 struct doomed_list {
 	struct doomed *items;
 	size_t count;
+	bool whole; /* the order reached every record */
 };
 
 /* What no rule keeps, oldest first. Those of one time belong together. */
@@ -80,7 +88,7 @@ int doomed_list_make(sqlite3 *db, const struct drop_order *order, struct doomed_
 void doomed_list_clear(struct doomed_list *list);
 
 /* Removes the oldest records that no rule keeps, and adds them to `dropped` as each turn commits. */
-int drop_records(sqlite3 *db, const struct drop_order *order, struct dropped *dropped);
+int drop_records(sqlite3 *db, const struct drop_order *order, struct dropped *dropped, bool *ret_whole);
 /* Returns free pages to the file system, where the file was made for that. */
 int drop_free_pages(sqlite3 *db, usec_t deadline);
 

@@ -2,6 +2,8 @@
  * Which records of this host's file may go. The first and latest of a group are those of this file, which
  * errs towards keeping: the first in the whole folder is also the first in its own file.
  */
+#include <inttypes.h>
+
 #include "../launches.h"
 #include "internal.h"
 
@@ -11,40 +13,76 @@ static const char make_facts[] =
 	"CREATE TEMP TABLE abroad (id TEXT PRIMARY KEY, time TEXT, fingerprint TEXT);"
 	"CREATE TEMP TABLE needed_runs (id TEXT PRIMARY KEY)";
 
-#define ENDS_OF(roots)                                                                       \
-	"INSERT OR IGNORE INTO ends SELECT id FROM (SELECT id, min(time || id) FROM (" roots \
-	") GROUP BY fingerprint"                                                             \
-	" UNION ALL SELECT id, max(time || id) FROM (" roots ") GROUP BY fingerprint);"
+/* Only what is older than the horizon is looked at, and the rest is asked through indexes. */
+static const char make_horizon[] =
+	"CREATE TEMP TABLE horizon AS SELECT min("
+	" coalesce((SELECT time FROM stored_incidents ORDER BY time LIMIT 1 OFFSET ?1), 'never'),"
+	" coalesce((SELECT started FROM stored_runs ORDER BY started LIMIT 1 OFFSET ?1), 'never'))";
 
-static const char plan[] =
+static const char *const plan[] = {
 	"CREATE TEMP TABLE members AS SELECT id, run, time, fingerprint, coalesce(caused_by, root) AS root"
-	" FROM stored_incidents LEFT JOIN followers USING (id);"
+	" FROM stored_incidents LEFT JOIN followers USING (id) WHERE time <= (SELECT * FROM horizon);"
 	"CREATE UNIQUE INDEX temp.members_by_id ON members (id);"
-	"CREATE TEMP TABLE ends (id TEXT PRIMARY KEY);" ENDS_OF("SELECT * FROM members WHERE root ISNULL")
+	"CREATE TEMP VIEW roots AS SELECT id, time, fingerprint FROM stored_incidents"
+	" WHERE caused_by ISNULL AND id NOT IN (SELECT id FROM followers);"
+	"CREATE TEMP TABLE ends (id TEXT PRIMARY KEY);"
+	"CREATE TEMP TABLE families AS SELECT DISTINCT fingerprint AS family FROM members;"
+	"INSERT OR IGNORE INTO ends SELECT id FROM (SELECT"
+	" (SELECT id FROM roots WHERE fingerprint IS family ORDER BY time, id LIMIT 1) AS id FROM families"
+	" UNION SELECT (SELECT id FROM roots WHERE fingerprint IS family ORDER BY time DESC, id DESC LIMIT 1)"
+	" FROM families) WHERE id NOTNULL",
+
 	/* A root that another host keeps has its consequences kept here. */
-	ENDS_OF("SELECT * FROM abroad WHERE id NOT IN (SELECT id FROM followers)")
+	"DELETE FROM abroad WHERE id IN (SELECT id FROM followers);"
+	"INSERT OR IGNORE INTO ends SELECT id FROM (SELECT id, min(time) FROM abroad GROUP BY fingerprint"
+	" UNION ALL SELECT id, max(time) FROM abroad GROUP BY fingerprint)",
+
 	/* A root waits for its consequences on other hosts, or one of them would pass for the root. */
 	"INSERT OR IGNORE INTO ends SELECT root FROM followers WHERE root IN (SELECT id FROM members)"
-	" AND id NOT IN (SELECT id FROM members);"
+	" AND id NOT IN (SELECT id FROM members)",
+
+	/* A failure that straddles the horizon waits whole. */
+	"INSERT OR IGNORE INTO ends SELECT root FROM members WHERE root NOT IN (SELECT id FROM members)"
+	" AND root IN (SELECT id FROM stored_incidents);"
+	"INSERT OR IGNORE INTO ends SELECT caused_by FROM (SELECT caused_by FROM stored_incidents"
+	" WHERE time > (SELECT * FROM horizon) ORDER BY time LIMIT 256) WHERE caused_by NOTNULL",
 
 	/* A consequence shares its root's fate and time. */
 	"CREATE TEMP TABLE fates AS SELECT m.id, m.run, coalesce(r.time, m.time) AS time,"
 	" r.id ISNULL AS is_root, coalesce(m.root, m.id) IN ends AS kept"
 	" FROM members m LEFT JOIN members r ON r.id = m.root;"
-	"CREATE INDEX temp.fates_by_run ON fates (run);"
+	"CREATE INDEX temp.fates_by_run ON fates (run)",
 
 	/* A run is as old as its end, and goes after the last of its incidents. */
 	"CREATE TEMP TABLE doomed AS SELECT id, time, is_root AS turn, 0 AS is_run FROM fates WHERE NOT kept"
 	" UNION ALL SELECT id, max(started, coalesce((SELECT max(time) FROM fates WHERE run = r.id), ''),"
 	"  coalesce(CASE WHEN json_valid(record) THEN json_extract(record, '$.ended') END, '')), 2, 1"
-	" FROM stored_runs r WHERE outcome IS NOT 'running' AND id NOT IN needed_runs"
-	" AND NOT EXISTS (SELECT 1 FROM fates WHERE run = r.id AND kept)"
-	" AND id NOT IN (SELECT id FROM (SELECT id, max(started) FROM stored_runs"
-	"  WHERE outcome = 'succeeded' GROUP BY name))";
+	" FROM stored_runs r WHERE started <= (SELECT * FROM horizon) AND outcome IS NOT 'running'"
+	" AND id NOT IN needed_runs AND NOT EXISTS (SELECT 1 FROM fates WHERE run = r.id AND kept)"
+	" AND (outcome IS NOT 'succeeded' OR EXISTS (SELECT 1 FROM stored_runs"
+	"  WHERE name IS r.name AND outcome = 'succeeded' AND started > r.started));"
+	"DELETE FROM doomed WHERE time > (SELECT * FROM horizon)",
+};
 
-static const char forget_plan[] = "DROP TABLE temp.followers; DROP TABLE temp.abroad; DROP TABLE "
-                                  "temp.needed_runs; DROP TABLE temp.members;"
-				  "DROP TABLE temp.ends; DROP TABLE temp.fates; DROP TABLE temp.doomed";
+static const char forget_plan[] =
+	"DROP VIEW temp.roots; DROP TABLE temp.followers; DROP TABLE temp.abroad; DROP TABLE temp.ends;"
+	"DROP TABLE temp.needed_runs; DROP TABLE temp.members; DROP TABLE temp.families;"
+	"DROP TABLE temp.fates; DROP TABLE temp.doomed; DROP TABLE temp.horizon";
+
+static int run_plan(sqlite3 *db, const struct drop_order *order, struct doomed_list *list)
+{
+	AUTO(free_string) char *reach = text_format("%" PRId64, order->reach > 0 ? order->reach : INT32_MAX);
+	int64_t whole = 0;
+
+	int result = sql_change(db, make_horizon, (const char *[]){ reach }, 1);
+	if (result == SQLITE_OK)
+		result = sql_integer(db, "SELECT (SELECT * FROM horizon) = 'never'", &whole);
+	list->whole = whole;
+	FOREACH_ARRAY(step, plan)
+		if (result == SQLITE_OK)
+			result = sql_execute(db, *step);
+	return result;
+}
 
 void doomed_list_clear(struct doomed_list *list)
 {
@@ -95,6 +133,8 @@ static int learn_from_folder(sqlite3 *db, const struct drop_order *order)
 		return SQLITE_CANTOPEN;
 	int result = sql_execute(db, make_facts);
 	FOREACH(source, &store->sources) {
+		if (order->deadline != 0 && time_monotonic() > order->deadline + OVERTIME)
+			return SQLITE_INTERRUPT;
 		if (result != SQLITE_OK || !source_connect(store, source))
 			continue;
 		sql_collect(source->db, "SELECT DISTINCT launch FROM stored_incidents WHERE launch NOTNULL",
@@ -125,7 +165,7 @@ int doomed_list_make(sqlite3 *db, const struct drop_order *order, struct doomed_
 	if (result == SQLITE_OK)
 		result = sql_execute(db, "BEGIN");
 	if (result == SQLITE_OK)
-		result = transaction_end(db, sql_execute(db, plan));
+		result = transaction_end(db, run_plan(db, order, list));
 	if (result == SQLITE_OK)
 		result = sql_prepare(db, "SELECT id, time, is_run FROM doomed ORDER BY time, turn", NULL, 0,
 		                     &rows);
