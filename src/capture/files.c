@@ -123,7 +123,7 @@ static struct maybe size_of_descriptor(int proc_dir, int64_t number, const struc
 	AUTO(free_string) char *path = text_format("fd/%" PRId64, number);
 	struct stat status;
 
-	if (fstatat(proc_dir, path, &status, 0) < 0 || (mapped && status.st_ino != mapped->inode))
+	if (fstatat(proc_dir, path, &status, 0) < 0 || status.st_ino != mapped->inode)
 		return (struct maybe){ 0 };
 	return known(status.st_size);
 }
@@ -148,23 +148,36 @@ static struct maybe size_of_mapped_file(const struct capture *capture, const str
 	return size;
 }
 
+/* On overlayfs the maps may give another inode than stat() does, so it counts only once both agree. */
+static void measure_mapped_file(const struct capture *capture, struct data_file *file)
+{
+	file->size = size_of_mapped_file(capture, file);
+	if (file->size.known)
+		file->inode = known(
+			(int64_t)mappings_find(&capture->mappings, (uint64_t)file->mapped_at.value)->inode);
+}
+
 /* A live process has gone on by now, and may have reused the number. */
-static struct maybe size_of_open_file(const struct capture_target *target, const struct data_file *file)
+static void measure_open_file(const struct capture_target *target, struct data_file *file)
 {
 	AUTO(free_string) char *link = text_format("fd/%" PRId64, file->descriptor.value);
 	AUTO(free_string) char *then = text_format("%s%s", file->path, file->deleted ? " (deleted)" : "");
 	AUTO(free_string) char *now = NULL;
-	struct maybe size = size_of_descriptor(target->proc_dir, file->descriptor.value, NULL);
+	struct stat status;
 
-	if (target->live && (read_link_at(target->proc_dir, link, &now) < 0 || !text_equal(now, then)))
-		return (struct maybe){ 0 };
-	return size;
+	if (fstatat(target->proc_dir, link, &status, 0) < 0 ||
+	    (target->live && (read_link_at(target->proc_dir, link, &now) < 0 || !text_equal(now, then))))
+		return;
+	file->size = known(status.st_size);
+	file->inode = known((int64_t)status.st_ino);
 }
 
 /* A section of its own, because a size may have to come from a file server. */
 void capture_file_sizes(struct capture *capture)
 {
 	FOREACH(file, &capture->incident.files)
-		file->size = file->descriptor.known ? size_of_open_file(capture->target, file)
-		                                    : size_of_mapped_file(capture, file);
+		if (file->descriptor.known)
+			measure_open_file(capture->target, file);
+		else
+			measure_mapped_file(capture, file);
 }

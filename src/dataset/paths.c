@@ -151,6 +151,7 @@ int search_open(struct search *search, const char *path, struct data_reader *rea
 		return r;
 
 	if ((file && file->size.known && (uint64_t)file->size.value != reader->size) ||
+	    (file && file->inode.known && (ino_t)file->inode.value != reader->status.st_ino) ||
 	    changed_since(reader, search->incident->time)) {
 		search_note(search, "%s was not read: it has changed since, or another file has its name.",
 		            name);

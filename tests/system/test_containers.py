@@ -210,6 +210,15 @@ def test_code_and_data_are_read_from_inside(box, enter):
     assert_read_from_inside(box)
 
 
+def test_a_file_that_a_mount_has_covered_is_not_read(box):
+    image, app = furnish(box, "image", "inside"), furnish(box, "app", "beyond")
+    cover = "shard.seek(2048); os.system('mount --bind app/shard.tar image/shard.tar')"
+    box.run("unshare", "-Urm", *box.python(READER.replace("shard.seek(2048)", cover), "image/job.py"),
+            image / "shard.tar")
+    data = box.incident()["data"]
+    assert data["candidates"][0]["key"] is None and "another file has its name" in data["notes"][0]
+
+
 @pytest.mark.root
 def test_attaching_to_a_job_in_a_container(box):
     image, app = furnish(box, "image", "inside"), furnish(box, "app", "beyond")

@@ -183,6 +183,7 @@ def test_a_path_that_means_another_file_in_the_jobs_mount_namespace(box):
     script = 'mount -t tmpfs none lib && cp "$1" lib/lib.so && exec "$0" in_library lib/lib.so true'
     incident = crash(box, "unshare", "-Urm", "sh", "-c", script, box.subject("stacks"),
                      box.subject("stacks_library", *LIBRARY))
+    assert incident["gaps"].pop().startswith("no packages")
     assert_stack(incident, ["library_private", "library_work", "library_entry", "in_library"])
 
 
