@@ -211,7 +211,8 @@ def test_code_and_data_are_read_from_inside(box, enter):
 
 
 def test_a_file_that_a_mount_has_covered_is_not_read(box):
-    image, app = furnish(box, "image", "inside"), furnish(box, "app", "beyond")
+    image = furnish(box, "image", "inside")
+    furnish(box, "app", "beyond")
     cover = "shard.seek(2048); os.system('mount --bind app/shard.tar image/shard.tar')"
     box.run("unshare", "-Urm", *box.python(READER.replace("shard.seek(2048)", cover), "image/job.py"),
             image / "shard.tar")
