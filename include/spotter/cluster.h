@@ -21,6 +21,7 @@ void scheduler_examine(struct incident *incident);
 
 /* From spotter's own environment and its command. NULL for a spotter that is alone. The caller owns it. */
 struct launch *launch_from_environment(const struct strings *command);
+void launch_free(struct launch **launch);
 /*
  * In a worker, for a launch with a rank and a key of its own: replaces `survey`, this rank's view of
  * `places`, by that of the first rank to get here. `directory` exists, and all ranks share it.

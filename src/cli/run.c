@@ -106,6 +106,28 @@ void run_supervised(struct job_options *options)
 	job_run(options, report_incident);
 }
 
+/*
+ * One rank that starts again finds its peers gone or waiting elsewhere, and what it takes for torn may be a
+ * peer's save. torchrun's agents do meet again, but their spotters would each choose a checkpoint.
+ */
+static char *refuse_options_of_one_rank(const struct job_options *options)
+{
+	AUTO(launch_free) struct launch *launch = launch_from_environment(&options->command);
+
+	if (!launch)
+		return NULL;
+	bool restarts = options->restarts > 0 && (!launch->per_node || options->checkpoints.count > 0);
+	if (!restarts && !options->set_aside_torn)
+		return NULL;
+	return text_format(
+		"%s cannot work with one spotter for each %s under %s, since %s. Let the scheduler "
+		"requeue the whole job, which resumes by --checkpoint and --resume: see the requeue "
+		"recipe under CLUSTERS in spotter(1). If the tasks are independent, set SPOTTER_LAUNCH=none",
+		restarts ? "--restarts" : "--set-aside-torn", launch->per_node ? "node" : "rank",
+		launch->launcher,
+		restarts ? "all must start again together" : "one could rename what another is saving");
+}
+
 int verb_run(int argc, char **argv)
 {
 	const struct strings words = { argv + 1, (size_t)argc - 1 };
@@ -118,6 +140,11 @@ int verb_run(int argc, char **argv)
 	if (result < 0 || check_step_pattern(&options, &error) < 0) {
 		/* Not EXIT_USAGE, which a script could not tell from the job's own 2. */
 		usage_error("run", "%s", error);
+		return EXIT_CANNOT_START;
+	}
+	AUTO(free_string) char *refusal = refuse_options_of_one_rank(&options);
+	if (refusal) {
+		say("%s", refusal);
 		return EXIT_CANNOT_START;
 	}
 	warn_of_remote_job(&options.command);

@@ -209,3 +209,10 @@ struct launch *launch_from_environment(const struct strings *command)
 	launch->key = identified || named ? digest_of_words(&evidence) : NULL;
 	return launch;
 }
+
+void launch_free(struct launch **launch)
+{
+	if (*launch)
+		record_clear(&launch_record, *launch);
+	free(TAKE(*launch));
+}

@@ -136,29 +136,6 @@ static void take_survey(struct job *job, struct checkpoint_survey *survey)
 	mark_unloadable(job, survey);
 }
 
-/*
- * One rank that starts again finds its peers gone or waiting elsewhere, and what it takes for torn may be a
- * peer's save. torchrun's agents do meet again, but their spotters would each choose a checkpoint.
- */
-static char *refuse_options_of_one_rank(const struct job *job)
-{
-	const struct launch *launch = job->run.launch;
-	const struct job_options *options = job->options;
-
-	if (!launch || options->attach)
-		return NULL;
-	bool restarts = options->restarts > 0 && (!launch->per_node || job->run.checkpoints_watched);
-	if (!restarts && !options->set_aside_torn)
-		return NULL;
-	return text_format(
-		"%s cannot work with one spotter for each %s under %s, since %s. Let the scheduler "
-		"requeue the whole job, which resumes by --checkpoint and --resume: see the requeue "
-		"recipe under CLUSTERS in spotter(1). If the tasks are independent, set SPOTTER_LAUNCH=none",
-		restarts ? "--restarts" : "--set-aside-torn", launch->per_node ? "node" : "rank",
-		launch->launcher,
-		restarts ? "all must start again together" : "one could rename what another is saving");
-}
-
 bool restart_plan_first(struct job *job)
 {
 	AUTO(checkpoint_survey_clear) struct checkpoint_survey survey = { 0 };
@@ -166,7 +143,7 @@ bool restart_plan_first(struct job *job)
 
 	take_survey(job, &survey);
 	plan_from(&job->plan, &survey);
-	AUTO(free_string) char *refusal = refuse_options_of_one_rank(job) ?: text_copy(survey.disagreement) ?: refuse_fresh_start(job, &survey);
+	AUTO(free_string) char *refusal = text_copy(survey.disagreement) ?: refuse_fresh_start(job, &survey);
 	if (refusal) {
 		say("not starting %s: %s", job->run.name, refusal);
 		return false;

@@ -74,7 +74,7 @@ static int survey_in_worker(void *context)
 		checkpoints_find(&job->options->checkpoints, &survey);
 	if (job->run.launch && attempts == 0)
 		agree_with_other_ranks(job, &survey);
-	if (job->options->set_aside_torn && !job->run.launch && attempts <= job->options->restarts)
+	if (job->options->set_aside_torn && attempts <= job->options->restarts)
 		set_aside_torn(&survey, attempts > 0);
 	return record_to_fd(&checkpoint_survey_record, &survey, job->survey.result) < 0 ? EXIT_FAILURE
 	                                                                                : EXIT_SUCCESS;

@@ -94,6 +94,7 @@ def test_a_refused_option_touches_nothing(box, option):
     result = box.run("echo", options=[*WATCH, *option], env=srun(1))
     assert (result.status, result.out) == (125, "") and torn.exists()
     assert f"{option[0]} cannot work" in result.err and "requeue recipe" in result.err
+    assert box.run("echo", options=[*WATCH, *option, "--check"], env=srun(1)).err == result.err
 
 
 @pytest.mark.parametrize("alone", [{"SLURM_STEP_NUM_TASKS": 1}, {"SLURM_STEP_ID": None}, {"SPOTTER_LAUNCH": "none"}])
