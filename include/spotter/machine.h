@@ -29,6 +29,7 @@ enum {
  */
 #define MACHINE_KEEPS_SYSCALL true
 #define MACHINE_SIGNS_RETURN_ADDRESSES false
+#define CPUINFO_FEATURES_FIELD "flags"
 
 #elif defined(__aarch64__)
 
@@ -55,6 +56,7 @@ enum {
 
 #define MACHINE_KEEPS_SYSCALL false
 #define MACHINE_SIGNS_RETURN_ADDRESSES true
+#define CPUINFO_FEATURES_FIELD "Features"
 
 #else
 #error "spotter runs on x86-64 and aarch64 only"

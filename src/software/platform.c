@@ -1,6 +1,8 @@
 /* The kernel, the processor and the GPU's driver. */
 #include <sys/utsname.h>
 
+#include <spotter/machine.h>
+
 #include "internal.h"
 
 /* The first processor's part. The kernel makes up no more than is read. */
@@ -35,6 +37,6 @@ void platform_describe(struct software *software)
 	if (uname(&system) == 0)
 		software->kernel = text_copy(system.release);
 	software->cpu = software_field(processors, "model name");
-	software->cpu_features = software_field(processors, "flags");
+	software->cpu_features = software_field(processors, CPUINFO_FEATURES_FIELD);
 	software->gpu_driver = gpu_driver();
 }

@@ -40,14 +40,17 @@ thread.start()
 thread.join()
 """
 PYTHON_WAITS = """
-import os, select, threading
+import os, select, threading, time
 empty, full = os.pipe(), os.pipe()
 poller = select.epoll()
 poller.register(empty[0], select.EPOLLIN)
 def write():
     print(os.write(full[1], bytes(1 << 20)), flush=True)
-threading.Thread(target=write).start()
+writer = threading.Thread(target=write)
+writer.start()
 threading.Thread(target=poller.poll, daemon=True).start()
+while not open(f"/proc/self/task/{writer.native_id}/syscall").read().startswith("64 "):  # asleep in write
+    time.sleep(0.01)
 open("ready", "w").close()
 open("go").close()
 left = 1 << 20
