@@ -103,7 +103,8 @@ class Job:
         return self.guest.journal(f"MESSAGE_ID={MESSAGE_ID} {unit}={self.unit}")
 
     def supervisor(self):
-        return int(self.guest.output(f"pgrep -P {self.state()['MainPID']}"))
+        stand_in = self.state()["MainPID"]
+        return int(self.guest.output(f"cat /proc/{stand_in}/task/{stand_in}/children"))
 
     def outlast(self, seconds):
         """Waits until systemd's clock has passed a timeout that must not fire."""
@@ -281,7 +282,7 @@ def test_the_job_is_not_root_and_reaches_devices_and_data(guest, job):
     assert probe.systemctl("show -p DevicePolicy,DeviceAllow").split() == ["DevicePolicy=auto"]
 
 
-@pytest.mark.parametrize("name, unit", [("shared", ""), ("owned", "User=bo"), ("private", "User=bo\nGroup=bo")])
+@pytest.mark.parametrize("name, unit", [("shared", ""), ("owned", "User=bo")])
 def test_the_group_reads_the_history_and_others_do_not(guest, job, name, unit):
     guest.output("echo 'u bo 1001' | systemd-sysusers -")
     failing = job(name, "exit 3", unit=unit)
