@@ -191,6 +191,7 @@ class Guest:
         image.save(initramfs)
         options = [f"console={machine['console']}", f"rdinit={init}", "loglevel=1", "mitigations=off", *kernel_options]
         self.command = [
+            "setpriv", "--pdeathsig=KILL",
             f"qemu-system-{image.architecture}", *machine["qemu"], "-accel", "tcg", "-m", memory, "-nodefaults",
             "-nic", "none", "-display", "none", "-serial", "stdio", "-initrd", initramfs, "-append", " ".join(options),
             "-kernel", next(boot_packages(image.architecture).glob("boot/vmlinuz-*")),

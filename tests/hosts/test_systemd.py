@@ -295,25 +295,19 @@ def test_the_group_reads_the_history_and_others_do_not(guest, job, name, unit):
 
 @pytest.mark.parametrize("user", [False, True], ids=["system", "user"])
 def test_the_timers_write_metrics_and_prune(guest, job, user):
-    old = job(f"old-{int(user)}", "exit 3", user=user)
-    systemctl = "systemctl --user" if user else "systemctl"
-    now = guest.output("date +%s").strip()
-    guest.output(f"date -s @{int(now) - 3 * 365 * 86400}")
-    try:
-        old.systemctl("start")
-        old.wait(ActiveState="failed")
-    finally:
-        guest.output("date -s @$(( $(date +%s) + 3 * 365 * 86400 ))")
-    new = job(f"new-{int(user)}", "exit 3", user=user)
-    new.systemctl("start")
-    new.wait(ActiveState="failed")
-    assert len(old.query("list")) == 1
+    yearly = job(f"yearly-{int(user)}", "true", user=user)
+    for direction in "-+":
+        guest.output(f"date -s @$(( $(date +%s) {direction} 365 * 86400 ))")
+        yearly.systemctl("start")
+        yearly.wait(ActiveState="inactive")
+    newer, _ = yearly.query("runs")
 
-    old.shell(f"{systemctl} start spotter-metrics.timer spotter-prune.timer")
+    systemctl = "systemctl --user" if user else "systemctl"
+    yearly.shell(f"{systemctl} start spotter-metrics.timer spotter-prune.timer")
     metrics = "/run/user/1000/spotter.prom" if user else "/var/lib/spotter-metrics/spotter.prom"
-    guest.wait_for(as_user(f"grep 'spotter_incidents.*name=\"{new.name}\"' {metrics}"))
-    old.shell(f"{systemctl} start spotter-prune.service; {systemctl} stop spotter-metrics.timer spotter-prune.timer")
-    assert (len(old.query("list")), len(new.query("list"))) == (0, 1)
+    guest.wait_for(as_user(f"grep '^spotter_.*name=\"{yearly.name}\"' {metrics}"))
+    yearly.shell(f"{systemctl} start spotter-prune.service; {systemctl} stop spotter-metrics.timer spotter-prune.timer")
+    assert [run["id"] for run in yearly.query("runs")] == [newer["id"]]
 
 
 def test_a_reboot_resumes_what_ran_and_leaves_what_had_ended(guest, job):
