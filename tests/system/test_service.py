@@ -127,3 +127,14 @@ def test_the_rank_and_the_batch_job_are_recorded(box):
     incident = box.incident()
     assert incident["process"]["rank"] == 3
     assert incident["scheduler"] == {"kind": "slurm", "job": "88123", "step": "0", "restart": 0}
+
+
+def test_the_age_of_a_step_outgrows_that_of_the_output(box):
+    box.launch("sh", "-c", "echo step 7; while sleep 0.1; do echo waiting; done")
+
+    def stalled():
+        return [run for run in box.query("status")
+                if run["directory"] == str(box.work) and (run["progress_age_seconds"] or 0) >= 2]
+
+    [live] = wait_until(stalled, "an old step")
+    assert live["last_output"]["age_seconds"] < live["progress_age_seconds"] < live["elapsed_seconds"]
