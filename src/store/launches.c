@@ -141,7 +141,7 @@ void launches_find_roots(struct launches *launches)
 	FOREACH(member, &launches->members)
 		*PUSH(&launches->by_id) = member;
 	if (launches->by_id.count > 1)
-		qsort((void *)launches->by_id.items, launches->by_id.count, sizeof(*launches->by_id.items),
+		qsort((void *)launches->by_id.items, launches->by_id.count, sizeof(void *),
 		      compare_member_ids);
 }
 
@@ -153,7 +153,7 @@ const struct launch_member *launches_find(const struct launches *launches, const
 		return NULL;
 	const struct launch_member **found = (const struct launch_member **)bsearch(
 		(const void *)&wanted, (const void *)launches->by_id.items, launches->by_id.count,
-		sizeof(*launches->by_id.items), compare_member_ids);
+		sizeof(void *), compare_member_ids);
 	return found ? *found : NULL;
 }
 
