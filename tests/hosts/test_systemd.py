@@ -42,6 +42,8 @@ def guest(stage, tmp_path_factory):
     image.add_program(folder / "root/usr/bin/spotter", "/usr/bin/spotter")
     for name in ("null_write", "hog"):
         image.add_program(stage.subject(name), f"/usr/bin/{name}")
+    # A traceback counts only from a program of this name.
+    image.add_program("/bin/dash", "/usr/bin/python3")
     image.write("/usr/share/model", CHECKPOINT)
     image.write("/usr/share/job.sh", LIBRARY)
     with SystemdGuest(image, folder) as made:
@@ -234,20 +236,21 @@ def test_the_watchdog_expires_only_for_a_job_that_waits_for_a_stuck_supervisor(g
 
 
 def test_an_oom_kill_is_outlived_and_reported_with_its_stack(job):
-    hungry = job("hungry", "[ $SPOTTER_ATTEMPT = 2 ] || exec hog; echo step 2; gate end", "restarts = 1\nbackoff = 0",
-                 unit="MemoryMax=96M")
+    hungry = job("hungry", "exec hog", "restarts = 1", unit="MemoryMax=96M")
     hungry.systemctl("start")
-    hungry.wait(StatusText="attempt 2 of 2, step 2", SubState="running", NRestarts="0")
+    hungry.wait(ActiveState="failed", StatusText="gave up: attempt 1 of 2, .*out-of-memory.*", Result="signal")
     [entry] = hungry.entries()
     assert (entry["SPOTTER_CAUSE"], entry["SPOTTER_CONFIDENCE"]) == ("out-of-memory", "certain")
     incident = json.loads(hungry.shell(f"spotter show {entry['SPOTTER_INCIDENT']} --json"))
     assert "96 MiB" in incident["findings"][0]["summary"]
     # The kernel takes a victim's memory after two seconds, which an emulated machine may not beat.
-    assert "fill_memory" in [frame["function"] for frame in incident["threads"][0]["frames"]] or incident["gaps"]
+    assert ("fill_memory" in [frame["function"] for frame in incident["threads"][0]["frames"]]
+            or any("The kernel took back" in gap for gap in incident["gaps"]))
 
 
 def test_the_journal_gets_no_secret_and_no_live_text(guest, job):
     rude = job("rude", r"""
+        [ "$RENAMED" ] || exec env RENAMED=1 python3 job.sh
         printf 'Traceback (most recent call last):\n  File "t.py", line 1, in <module>\n' >&2
         printf 'ValueError: %s \342\200\256 \377 \000 \007\nSPOTTER_RANK=9\n' "$HF_TOKEN" >&2
         exit 1

@@ -69,6 +69,18 @@ def test_the_job_does_not_inherit_the_manager(box, manager):
     assert (box.work / "ended").read_text() == "finished: attempt 1\n"
 
 
+@pytest.mark.parametrize("options, script, state", [
+    (["--hold", "1h"], "kill -SEGV $$", "held for a debugger"),
+    (["--restarts", "1", "--backoff", "1h"], "exit 1", "restarting in"),
+    ([], "kill -STOP $$", "paused"),
+])
+def test_the_watchdog_is_answered_while_the_job_rests(box, manager, options, script, state):
+    box.launch("sh", "-c", script, options=options,
+               env={"NOTIFY_SOCKET": manager.getsockname(), "WATCHDOG_USEC": 400_000})
+    for _ in range(10):
+        wait_until(lambda: manager.recv(4096).decode().startswith(f"WATCHDOG=1\nSTATUS={state}"), state)
+
+
 def test_a_manager_meant_for_another_process_is_left_alone(box, manager):
     result, notices = notices_of(box, manager, "env", env={"SYSTEMD_EXEC_PID": 1, "SPOTTER_END_NOTE": "ended"})
     assert "NOTIFY_SOCKET=" in result.out and notices == [] and not (box.work / "ended").exists()
