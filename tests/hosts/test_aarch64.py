@@ -52,7 +52,7 @@ threading.Thread(target=poller.poll, daemon=True).start()
 while not open(f"/proc/self/task/{writer.native_id}/syscall").read().startswith("64 "):  # asleep in write
     time.sleep(0.01)
 open("ready", "w").close()
-open("go").close()
+open("go").read()
 left = 1 << 20
 while left:
     left -= len(os.read(full[0], left))
