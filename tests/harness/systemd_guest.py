@@ -57,7 +57,7 @@ def add_systemd(image):
     for name in DAEMONS:
         image.add_program(SYSTEMD / name)
     for unit in [*(SYSTEMD / "system").glob("*.target"), *(SYSTEMD / "system" / name for name in AT_BOOT + OTHER_UNITS),
-                 *Path("/usr/lib/systemd/user").glob("*.target")]:
+                 *Path("/usr/lib/systemd/user").glob("*.target"), Path("/usr/lib/systemd/user/systemd-exit.service")]:
         if not unit.is_symlink():
             image.add_file(unit)
     for name in AT_BOOT:
