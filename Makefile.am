@@ -43,6 +43,9 @@ include src/cluster/files.am
 include src/doctor/files.am
 include src/metrics/files.am
 include src/render/files.am
+include src/render/html/files.am
+include src/render/overview/files.am
+include src/render/markdown/files.am
 include src/options/files.am
 include src/resources/files.am
 include src/dataset/files.am

@@ -20,6 +20,7 @@ int verb_status(int argc, char **argv);
 int verb_dump(int argc, char **argv);
 int verb_attach(int argc, char **argv);
 int verb_detach(int argc, char **argv);
+int verb_report(int argc, char **argv);
 int verb_metrics(int argc, char **argv);
 int verb_export(int argc, char **argv);
 int verb_prune(int argc, char **argv);

@@ -22,6 +22,7 @@ static const struct verb {
 	{ "dump", verb_dump, "Show where every process of a live run is" },
 	{ "attach", verb_attach, "Watch a job that is already running" },
 	{ "detach", verb_detach, "Let go of one process, for gdb or py-spy" },
+	{ "report", verb_report, "Write an HTML page on one incident, or on the history" },
 	{ "metrics", verb_metrics, "Print figures for Prometheus" },
 	{ "export", verb_export, "Copy the history to one SQLite file" },
 	{ "prune", verb_prune, "Remove old history" },

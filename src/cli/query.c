@@ -24,6 +24,7 @@ enum {
 	OPTION_FULL,
 	OPTION_FORCE,
 	OPTION_JSON,
+	OPTION_MARKDOWN,
 	OPTION_STATE_DIR,
 };
 
@@ -37,6 +38,7 @@ static const struct query_option {
 	{ OPTION_OUTPUT, "output", "FILE", "Write this file, whole or not at all" },
 	{ OPTION_FORCE, "force", NULL, "Replace FILE if it exists" },
 	{ OPTION_JSON, "json", NULL, "Print JSON" },
+	{ OPTION_MARKDOWN, "markdown", NULL, "Print a bug report, without user and host names" },
 	{ OPTION_SINCE, "since", "TIME", "From then on: 2h, 3d, yesterday, '2026-03-02 03:14'" },
 	{ OPTION_UNTIL, "until", "TIME", "Before then" },
 	{ OPTION_NAME, "name", "NAME", "Of the job with this name" },
@@ -58,6 +60,8 @@ static bool verb_takes(const struct query_verb *verb, const struct query_option 
 		return verb->writes_file;
 	if (option->code == OPTION_FORCE)
 		return verb->takes_force;
+	if (option->code == OPTION_MARKDOWN)
+		return verb->takes_markdown;
 	if (option->code == OPTION_LIMIT)
 		return !verb->counts;
 	return option->code != OPTION_FULL || verb->takes_full;
@@ -149,6 +153,9 @@ static int take_option(const struct query_verb *verb, int code, char **argv, str
 		return PROCEED;
 	case OPTION_FULL:
 		query->full = true;
+		return PROCEED;
+	case OPTION_MARKDOWN:
+		query->markdown = true;
 		return PROCEED;
 	case OPTION_JSON:
 		query->json = true;

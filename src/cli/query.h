@@ -20,6 +20,7 @@ struct query_verb {
 	bool counts;      /* all that it selects, so -n has no meaning */
 	bool writes_file; /* takes -o */
 	bool takes_force;
+	bool takes_markdown;
 };
 
 struct query {
@@ -30,6 +31,7 @@ struct query {
 	bool json;
 	bool full;
 	bool force;
+	bool markdown;
 	const char *output;
 	const char *state_dir;
 	char **operands;
@@ -60,6 +62,9 @@ void print_json(const json_t *json, size_t flags);
 void print_incident(const struct incident *incident, bool json, const struct render_options *style);
 /* IDs are stored in lower case. */
 void id_to_lower_case(char *id);
+
+/* report_history.c: the page on all that the filters select. */
+void report_history(struct query *query, FILE *out);
 
 /* moment.c: a date, a date and time, today, yesterday, or a duration before `now`. */
 int moment_parse(const char *text, usec_t now, usec_t *ret);

@@ -1,0 +1,6 @@
+/* spotter report, with no ID */
+#include "query.h"
+
+void report_history(UNUSED struct query *query, UNUSED FILE *out)
+{
+}
