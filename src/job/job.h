@@ -130,7 +130,6 @@ struct attempt_state {
 	bool line_closed;
 	struct output_snapshot last_output;
 	struct relay_step step;
-	usec_t step_changed;  /* to within a tick; 0 before the first step */
 	usec_t terminated_at; /* when spotter sent SIGTERM to what is left */
 	usec_t killed_at;
 	unsigned cancels_before_phase;
