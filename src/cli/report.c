@@ -1,7 +1,55 @@
 /* spotter report */
-#include "cli.h"
+#include <fcntl.h>
 
-int verb_report(UNUSED int argc, UNUSED char **argv)
+#include <spotter/upkeep.h>
+
+#include "query.h"
+
+static const struct query_verb report = {
+	.name = "report",
+	.usage = "[OPTIONS] [ID] -o FILE",
+	.description =
+		"Writes one HTML page that needs no network: on the incident with this ID, or else on\n"
+		"all of the history that the filters select. With -o -, it goes to standard output.",
+	.operands_max = 1,
+	.writes_file = true,
+};
+
+static bool write_page(struct query *query, FILE *out)
 {
-	return usage_error(NULL, "report is not built yet");
+	report_history(query, out);
+	return true;
+}
+
+static int write_to_file(struct query *query)
+{
+	AUTO(draft_discard) struct draft draft = { 0 };
+	if (!query_begin_output(query, &draft))
+		return EXIT_FAILURE;
+
+	AUTO(close_file) FILE *out = fdopen(fcntl(draft.fd, F_DUPFD_CLOEXEC, 0), "w");
+	if (out && !write_page(query, out))
+		return EXIT_FAILURE;
+	/* It is as private as the history. */
+	int r = !out || fflush(out) != 0 || ferror(out) ? -(errno ? errno : EIO)
+	                                                : draft_publish(&draft, query->output, 0600, true);
+	if (r < 0) {
+		say_error(r, "cannot write %s", query->output);
+		return EXIT_FAILURE;
+	}
+	return EXIT_SUCCESS;
+}
+
+int verb_report(int argc, char **argv)
+{
+	AUTO(query_end) struct query query = { 0 };
+	int status = query_begin(&report, argc, argv, &query);
+	if (status != PROCEED)
+		return status;
+
+	if (!query.output)
+		return usage_error(report.name, "name the file to write, with -o FILE");
+	if (text_equal(query.output, "-"))
+		return write_page(&query, stdout) ? EXIT_SUCCESS : EXIT_FAILURE;
+	return write_to_file(&query);
 }
