@@ -26,6 +26,10 @@ static const struct field conflict_fields[] = {
 const struct record_type library_conflict_record = RECORD_TYPE(library_conflict, conflict_fields);
 
 static const struct field software_fields[] = {
+	FIELD(software, spotter_version, FIELD_TEXT),
+	FIELD(software, user, FIELD_TEXT),
+	FIELD(software, home, FIELD_TEXT),
+	FIELD(software, os, FIELD_TEXT),
 	FIELD(software, kernel, FIELD_TEXT),
 	FIELD(software, cpu, FIELD_TEXT),
 	FIELD(software, cpu_features, FIELD_TEXT),

@@ -37,6 +37,10 @@ struct library_conflicts {
 };
 
 struct software {
+	char *spotter_version;
+	char *user; /* who ran it, and their home folder: what a shared report must leave out */
+	char *home;
+	char *os; /* PRETTY_NAME of os-release */
 	char *kernel;
 	char *cpu;
 	char *cpu_features; /* with spaces between */
