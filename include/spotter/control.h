@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include <jansson.h>
+
 #include <spotter/base.h>
 
 #define CONTROL_VERSION 1
@@ -75,4 +77,7 @@ void live_runs_clear(struct live_runs *runs);
 
 /* On failure, the reply's message says why. -ECONNRESET means that the run has ended. */
 int control_ask(const struct live_run *run, enum control_verb verb, pid_t pid, struct control_answer *ret);
+/* Of an answer to CONTROL_STATUS, the last description that arrived whole, or NULL. It uses up the content.
+ */
+json_t *control_answer_status(struct control_answer *answer);
 void control_answer_clear(struct control_answer *answer);

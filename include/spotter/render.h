@@ -9,6 +9,7 @@ struct render_options {
 	bool colour;
 	size_t width;          /* columns; 0 for the width of a file or pipe */
 	bool full;             /* hide nothing, however many lines it takes */
+	bool no_legend;        /* a table has no heading */
 	bool output_just_seen; /* the report follows the job's own output, so it need not repeat it */
 	bool not_stored;       /* so there is nothing more for `spotter show` to show */
 	const char *state_dir; /* as the user named it, for the `spotter show` hint; NULL if they did not */

@@ -45,9 +45,19 @@ struct store_filter {
 	const char *host;
 	const char *cause; /* the id of a finding */
 	const char *fingerprint;
+	const char *group;   /* a prefix of the fingerprint */
+	const char *job;     /* the scheduler's id of the job, of an array or of its task */
+	struct maybe signal; /* its number */
+	const char *module;  /* a library in the failing thread's stack, by name or path */
+	const char *text;    /* literal; of any case, unless it has a capital */
+	/* The line that a list shows, in which `text` is looked for too. */
+	char *(*summarize)(const struct incident *incident);
 	bool all; /* also those that another incident caused */
 	struct maybe limit;
 };
+
+/* Whether it asks for something that only an incident has, and a run does not. */
+bool store_filter_is_of_incidents(const struct store_filter *filter);
 
 enum store_detail {
 	STORE_SUMMARY, /* the failing thread's innermost frames; no modules, files, output or environment */
@@ -68,13 +78,15 @@ const struct strings *store_problems(const struct store *store);
 size_t store_each_incident(struct store *store, const struct store_filter *filter, enum store_detail detail,
                            void (*visit)(const struct incident *incident, void *context), void *context);
 
+bool store_has_incident(struct store *store, const struct store_filter *filter);
+
 /* Fills an empty record, or gives -ENOENT. A run whose supervisor is gone reads as interrupted. */
 int store_load_incident(struct store *store, const char *id, struct incident *ret);
 int store_load_run(struct store *store, const char *id, struct run *ret);
 
 /*
- * Visits runs, newest first, without their libraries, packages and variables. Of the filter, `run`, `name`,
- * `host`, `since`, `until` and `limit` count. Returns how many.
+ * Visits runs, newest first, without their libraries, packages and variables. Times are those of their
+ * start. What only an incident has selects the runs with such an incident, root or not. Returns how many.
  */
 size_t store_each_run(struct store *store, const struct store_filter *filter, struct maybe outcome,
                       void (*visit)(const struct run *run, void *context), void *context);

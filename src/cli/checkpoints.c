@@ -82,7 +82,7 @@ static int read_options(int argc, char **argv, bool *ret_json)
 		{ 0 },
 	};
 
-	for (int code; (code = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+	for (int code; (code = option_next(VERB, argc, argv, ":h", options)) != -1;) {
 		if (code == 'h') {
 			fputs(help, stdout);
 			return EXIT_SUCCESS;
@@ -90,7 +90,7 @@ static int read_options(int argc, char **argv, bool *ret_json)
 		if (code == 'j')
 			*ret_json = true;
 		else if (code != 's')
-			return usage_error_from_getopt(VERB, code, argv);
+			return EXIT_USAGE;
 	}
 	return optind < argc ? PROCEED : usage_error(VERB, "name a file, folder or glob to look at");
 }

@@ -33,5 +33,6 @@ _Noreturn void run_supervised(struct job_options *options);
 /* Says what is wrong and where the help is. `verb` may be NULL. Returns EXIT_USAGE. */
 PRINTF_LIKE(2, 3) int usage_error(const char *verb, const char *format, ...);
 
-/* The same for the '?' or ':' that getopt_long() just returned, when its options begin with ':'. */
-int usage_error_from_getopt(const char *verb, int result, char **argv);
+struct option;
+/* getopt_long(), for `letters` that begin with ':'. It has explained a mistake when it returns '?'. */
+int option_next(const char *verb, int argc, char **argv, const char *letters, const struct option *table);

@@ -4,14 +4,14 @@
 
 #include "query.h"
 
-#define CANDIDATES_SHOWN 5
-
 static const struct query_verb diff = {
 	.name = "diff",
 	.usage = "[OPTIONS] [A [B]]",
 	.description = "Shows what changed from run A to run B, the likeliest cause of a failure first.\n"
-		       "With one ID, compares that run with its job's last good run. With none, does so for\n"
-		       "the newest failed run that the filters select. An incident's ID stands for its run.",
+		       "With one ID, compares that run with its job's last good run. With none, does so\n"
+		       "for the newest failed run that the filters select. An incident's ID stands for\n"
+		       "its run.",
+	.full_help = "List every difference",
 	.operands_max = 2,
 	.takes_full = true,
 };
@@ -38,74 +38,49 @@ static void collect_incident(const struct incident *incident, void *ids)
 	strings_add(ids, incident->id);
 }
 
-/* `id` is whole, and a run's or an incident's. */
-static bool load(struct store *store, const char *id, struct subject *ret)
+static int load(const struct query *query, const char *typed, struct subject *ret)
 {
-	if (store_load_run(store, id, &ret->run) >= 0) {
-		size_t count = ret->run.attempts.count;
-		if (count > 0 && ret->run.attempts.items[count - 1].incident)
-			store_load_incident(store, ret->run.attempts.items[count - 1].incident,
-			                    &ret->incident);
-		return true;
-	}
-	if (store_load_incident(store, id, &ret->incident) >= 0 && ret->incident.run &&
-	    store_load_run(store, ret->incident.run, &ret->run) >= 0)
-		return true;
-	say("the run of %s is not in %s", id, store_path(store));
-	return false;
+	int status = query_load_run(query, typed, &ret->run, &ret->incident);
+	size_t count = ret->run.attempts.count;
+
+	if (!ret->incident.id && count > 0 && ret->run.attempts.items[count - 1].incident)
+		store_load_incident(query->store, ret->run.attempts.items[count - 1].incident,
+		                    &ret->incident);
+	return status;
 }
 
-static bool load_by_prefix(struct store *store, char *prefix, struct subject *ret)
-{
-	AUTO(strings_clear) struct strings ids = { 0 };
-	const struct maybe limit = known(CANDIDATES_SHOWN);
-
-	id_to_lower_case(prefix);
-	store_each_run(store, &(struct store_filter){ .run = prefix, .limit = limit }, (struct maybe){ 0 },
-	               collect_run, &ids);
-	store_each_incident(store, &(struct store_filter){ .id = prefix, .all = true, .limit = limit },
-	                    STORE_SUMMARY, collect_incident, &ids);
-	if (ids.count == 1)
-		return load(store, ids.items[0], ret);
-
-	AUTO(free_string) char *list = strings_join(&ids, ", ");
-	if (ids.count == 0)
-		say("no run or incident in %s has the ID '%s'", store_path(store), prefix);
-	else
-		say("the ID '%s' is ambiguous: it begins %s", prefix, list);
-	return false;
-}
-
-static bool load_newest_failure(const struct query *query, struct subject *ret)
+static int load_newest_failure(const struct query *query, struct subject *ret)
 {
 	AUTO(strings_clear) struct strings ids = { 0 };
 	struct store_filter filter = query->filter;
 
 	filter.limit = known(1);
-	if (filter.kind.known || filter.cause)
+	if (store_filter_is_of_incidents(&filter))
 		store_each_incident(query->store, &filter, STORE_SUMMARY, collect_incident, &ids);
 	else
 		store_each_run(query->store, &filter, known(OUTCOME_FAILED), collect_run, &ids);
 	if (ids.count > 0)
-		return load(query->store, ids.items[0], ret);
+		return load(query, ids.items[0], ret);
 	say("no failed run in %s%s", store_path(query->store), query->filtered ? " matches the filters" : "");
-	return false;
+	query_say_how_to_begin(query);
+	return EXIT_FAILURE;
 }
 
-static bool load_both(const struct query *query, struct subject *before, struct subject *after)
+static int load_both(const struct query *query, struct subject *before, struct subject *after)
 {
+	int status = query->operand_count == 0
+	                     ? load_newest_failure(query, after)
+	                     : load(query, query->operands[0], query->operand_count == 2 ? before : after);
+	if (status != PROCEED)
+		return status;
 	if (query->operand_count == 2)
-		return load_by_prefix(query->store, query->operands[0], before) &&
-		       load_by_prefix(query->store, query->operands[1], after);
-	if (!(query->operand_count == 1 ? load_by_prefix(query->store, query->operands[0], after)
-	                                : load_newest_failure(query, after)))
-		return false;
+		return load(query, query->operands[1], after);
 	if (software_find_good_run(query->store, &after->run, &before->run) >= 0)
-		return true;
+		return PROCEED;
 	say("%s has no %sgood run to compare run %s with; to compare any two runs, give both IDs",
 	    after->run.name ? after->run.name : "the job",
 	    after->run.outcome == OUTCOME_SUCCEEDED ? "other " : "", after->run.id);
-	return false;
+	return EXIT_FAILURE;
 }
 
 static json_t *describe_run(struct run run)
@@ -141,17 +116,14 @@ int verb_diff(int argc, char **argv)
 	if (status != PROCEED)
 		return status;
 
-	for (size_t i = 0; i < query.operand_count; i++)
-		if (query.operands[i][0] == '\0')
-			return usage_error(diff.name, "the ID is empty");
 	if (query.operand_count > 0 && query.filtered)
 		return usage_error(diff.name, "give IDs or filters, not both");
-	if (!load_both(&query, &before, &after))
-		return EXIT_FAILURE;
+	status = load_both(&query, &before, &after);
+	if (status != PROCEED)
+		return status;
 
 	software_compare(&before.run, &after.run, &after.incident, &changes);
-	struct render_options options = render_options_for(STDOUT_FILENO);
-	options.full = query.full;
+	struct render_options options = query_render_options(&query);
 	if (query.json)
 		print_as_json(&before.run, &after.run, &changes);
 	else

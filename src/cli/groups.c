@@ -11,6 +11,7 @@
 static const struct query_verb groups_verb = {
 	.name = "groups",
 	.usage = "[OPTIONS]",
+	.has_legend = true,
 	.description = "Groups incidents that are one bug, and says what each group's members share.\n"
 		       "The bug that struck last comes first. The filters choose incidents, and -n\n"
 		       "counts groups. A terminal gets 5, unless -n says otherwise.",

@@ -9,6 +9,7 @@
 static const struct query_verb list = {
 	.name = "list",
 	.usage = "[OPTIONS]",
+	.has_legend = true,
 	.description = "Lists incidents, newest first. A terminal gets the newest 20, unless -n says\n"
 		       "otherwise. A step such as 104+ means at or after step 104, and a cause\n"
 		       "such as data-pipeline? is only a hint.",

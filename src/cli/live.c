@@ -9,7 +9,7 @@ static const struct option options[] = {
 	{ "name", required_argument, NULL, 'n' },
 };
 
-static int take_option(const struct live_verb *verb, int code, char **argv, struct live_arguments *ret)
+static int take_option(const struct live_verb *verb, int code, struct live_arguments *ret)
 {
 	switch (code) {
 	case 'h':
@@ -31,7 +31,7 @@ static int take_option(const struct live_verb *verb, int code, char **argv, stru
 		ret->state_dir = optarg;
 		return optarg[0] ? PROCEED : usage_error(verb->name, "--state-dir needs a value");
 	default:
-		return usage_error_from_getopt(verb->name, code, argv);
+		return EXIT_USAGE;
 	}
 }
 
@@ -43,8 +43,8 @@ int live_parse(const struct live_verb *verb, int argc, char **argv, struct live_
 	FOREACH_ARRAY(option, options)
 		if (strchr("hs", option->val) || strchr(verb->options, option->val))
 			table[count++] = *option;
-	for (int code; (code = getopt_long(argc, argv, ":h", table, NULL)) != -1;) {
-		int status = take_option(verb, code, argv, ret);
+	for (int code; (code = option_next(verb->name, argc, argv, ":h", table)) != -1;) {
+		int status = take_option(verb, code, ret);
 		if (status != PROCEED)
 			return status;
 	}

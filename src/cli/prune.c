@@ -50,7 +50,7 @@ static int take_duration(const char *option, struct maybe *ret)
 	                   optarg);
 }
 
-static int take_option(int code, char **argv, struct arguments *arguments)
+static int take_option(int code, struct arguments *arguments)
 {
 	switch (code) {
 	case 'h':
@@ -78,7 +78,7 @@ static int take_option(int code, char **argv, struct arguments *arguments)
 		arguments->state_dir = optarg;
 		return optarg[0] == '\0' ? usage_error("prune", "--state-dir needs a value") : PROCEED;
 	default:
-		return usage_error_from_getopt("prune", code, argv);
+		return EXIT_USAGE;
 	}
 }
 
@@ -97,8 +97,8 @@ static int parse_arguments(int argc, char **argv, struct arguments *arguments)
 	};
 	const char *cap = getenv(SIZE_VARIABLE);
 
-	for (int code; (code = getopt_long(argc, argv, ":h", table, NULL)) != -1;) {
-		int status = take_option(code, argv, arguments);
+	for (int code; (code = option_next("prune", argc, argv, ":h", table)) != -1;) {
+		int status = take_option(code, arguments);
 		if (status != PROCEED)
 			return status;
 	}

@@ -2,15 +2,19 @@
 #include <getopt.h>
 #include <inttypes.h>
 #include <locale.h>
+#include <signal.h>
 
 #include <spotter/upkeep.h>
 
 #include "query.h"
 
-#define HELP_COLUMN 22
+#define HELP_COLUMN 23
+/* More than anybody pages through, and still quick to read. */
+#define PAGED_SCREENS 50
 
 enum {
 	OPTION_HELP = 'h',
+	OPTION_GREP = 'g',
 	OPTION_LIMIT = 'n',
 	OPTION_OUTPUT = 'o',
 	OPTION_SINCE = 256,
@@ -19,12 +23,19 @@ enum {
 	OPTION_HOST,
 	OPTION_KIND,
 	OPTION_CAUSE,
+	OPTION_SIGNAL,
+	OPTION_MODULE,
+	OPTION_FINGERPRINT,
+	OPTION_JOB,
 	OPTION_RUN,
 	OPTION_ALL,
 	OPTION_FULL,
 	OPTION_FORCE,
 	OPTION_JSON,
 	OPTION_MARKDOWN,
+	OPTION_ANONYMOUS,
+	OPTION_NO_LEGEND,
+	OPTION_NO_PAGER,
 	OPTION_STATE_DIR,
 };
 
@@ -39,12 +50,20 @@ static const struct query_option {
 	{ OPTION_FORCE, "force", NULL, "Replace FILE if it exists" },
 	{ OPTION_JSON, "json", NULL, "Print JSON" },
 	{ OPTION_MARKDOWN, "markdown", NULL, "Print a bug report, without user and host names" },
-	{ OPTION_SINCE, "since", "TIME", "From then on: 2h, 3d, yesterday, '2026-03-02 03:14'" },
+	{ OPTION_ANONYMOUS, "anonymous", NULL, "Leave out home folder, user and host names" },
+	{ OPTION_NO_LEGEND, "no-legend", NULL, "Print no headings or hints" },
+	{ OPTION_NO_PAGER, "no-pager", NULL, "Do not send long output to a pager" },
+	{ OPTION_SINCE, "since", "TIME", "From then on: '2h ago', monday, 14:30, 2026-03-02" },
 	{ OPTION_UNTIL, "until", "TIME", "Before then" },
 	{ OPTION_NAME, "name", "NAME", "Of the job with this name" },
 	{ OPTION_HOST, "host", "HOST", "On this host" },
 	{ OPTION_KIND, "kind", "KIND", "crash, killed, exit, hang or snapshot" },
 	{ OPTION_CAUSE, "cause", "ID", "With this finding" },
+	{ OPTION_SIGNAL, "signal", "SIGNAL", "With this signal: SEGV, SIGSEGV or 11" },
+	{ OPTION_MODULE, "module", "NAME", "With this library in the failing stack" },
+	{ OPTION_GREP, "grep", "TEXT", "With this text; a capital makes case matter" },
+	{ OPTION_FINGERPRINT, "fingerprint", "ID", "Of this group of `spotter groups`" },
+	{ OPTION_JOB, "job", "ID", "Of the scheduler's job with this ID" },
 	{ OPTION_RUN, "run", "ID", "Of this run" },
 	{ OPTION_ALL, "all", NULL, "Also incidents that followed from another" },
 	{ OPTION_LIMIT, "limit", "N", "The newest N, or 'all'" },
@@ -54,14 +73,20 @@ static const struct query_option {
 
 static bool verb_takes(const struct query_verb *verb, const struct query_option *option)
 {
-	if (option->code == OPTION_KIND || option->code == OPTION_CAUSE || option->code == OPTION_ALL)
+	if (option->code == OPTION_ALL)
 		return !verb->lists_runs;
+	if (option->code == OPTION_NO_LEGEND)
+		return verb->has_legend;
 	if (option->code == OPTION_OUTPUT)
 		return verb->writes_file;
 	if (option->code == OPTION_FORCE)
 		return verb->takes_force;
 	if (option->code == OPTION_MARKDOWN)
 		return verb->takes_markdown;
+	if (option->code == OPTION_ANONYMOUS)
+		return verb->takes_anonymous;
+	if (option->code == OPTION_JSON)
+		return !verb->no_json;
 	if (option->code == OPTION_LIMIT)
 		return !verb->counts;
 	return option->code != OPTION_FULL || verb->takes_full;
@@ -75,9 +100,8 @@ static void print_help(const struct query_verb *verb)
 			continue;
 		int width = option->code < OPTION_SINCE ? printf("  -%c, ", option->code) : printf("      ");
 		width += printf("--%s %s", option->name, option->value ? option->value : "");
-		bool of_runs = option->code == OPTION_FULL && verb->lists_runs;
 		printf("%*s %s\n", HELP_COLUMN - width, "",
-		       of_runs ? "Show each attempt of each run" : option->help);
+		       option->code == OPTION_FULL && verb->full_help ? verb->full_help : option->help);
 	}
 }
 
@@ -110,17 +134,37 @@ static int take_kind(const char *verb, const char *text, struct maybe *ret)
 	return PROCEED;
 }
 
+static int take_signal(const char *verb, const char *text, struct maybe *ret)
+{
+	AUTO(free_string)
+	char *name = text_format("%s%s", strncasecmp(text, "SIG", 3) == 0 ? "" : "SIG", text);
+	const int64_t shell_offset = 128;
+
+	for (char *letter = name; *letter != '\0'; letter++)
+		*letter = (char)toupper((unsigned char)*letter);
+	if (parse_integer(text, &ret->value) < 0)
+		ret->value = signal_from_name(name);
+	ret->known = ret->value > 0 && ret->value < NSIG;
+	if (ret->known)
+		return PROCEED;
+	if (ret->value > shell_offset && ret->value < shell_offset + NSIG)
+		return usage_error(verb, "%s is a shell's exit status; did you mean --signal %" PRId64 "?",
+		                   text, ret->value - shell_offset);
+	return usage_error(verb, "--signal takes a signal such as SEGV, SIGABRT or 9, not '%s'", text);
+}
+
 static int take_text(const char *verb, const char *option, const char *text, const char **ret)
 {
 	*ret = text;
 	return text[0] == '\0' ? usage_error(verb, "%s needs a value", option) : PROCEED;
 }
 
-static int take_option(const struct query_verb *verb, int code, char **argv, struct query *query)
+static int take_option(const struct query_verb *verb, int code, struct query *query)
 {
 	struct store_filter *filter = &query->filter;
 
-	query->filtered = query->filtered || (code >= OPTION_SINCE && code <= OPTION_RUN);
+	query->filtered =
+		query->filtered || code == OPTION_GREP || (code >= OPTION_SINCE && code <= OPTION_RUN);
 	switch (code) {
 	case OPTION_HELP:
 		print_help(verb);
@@ -139,7 +183,20 @@ static int take_option(const struct query_verb *verb, int code, char **argv, str
 		return take_kind(verb->name, optarg, &filter->kind);
 	case OPTION_CAUSE:
 		return take_text(verb->name, "--cause", optarg, &filter->cause);
+	case OPTION_SIGNAL:
+		return take_signal(verb->name, optarg, &filter->signal);
+	case OPTION_MODULE:
+		return take_text(verb->name, "--module", optarg, &filter->module);
+	case OPTION_GREP:
+		filter->summarize = render_summary;
+		return take_text(verb->name, "--grep", optarg, &filter->text);
+	case OPTION_FINGERPRINT:
+		id_to_lower_case(optarg);
+		return take_text(verb->name, "--fingerprint", optarg, &filter->group);
+	case OPTION_JOB:
+		return take_text(verb->name, "--job", optarg, &filter->job);
 	case OPTION_RUN:
+		id_to_lower_case(optarg);
 		return take_text(verb->name, "--run", optarg, &filter->run);
 	case OPTION_STATE_DIR:
 		return take_text(verb->name, "--state-dir", optarg, &query->state_dir);
@@ -157,11 +214,20 @@ static int take_option(const struct query_verb *verb, int code, char **argv, str
 	case OPTION_MARKDOWN:
 		query->markdown = true;
 		return PROCEED;
+	case OPTION_ANONYMOUS:
+		query->anonymous = true;
+		return PROCEED;
+	case OPTION_NO_LEGEND:
+		query->no_legend = true;
+		return PROCEED;
+	case OPTION_NO_PAGER:
+		query->no_pager = true;
+		return PROCEED;
 	case OPTION_JSON:
 		query->json = true;
 		return PROCEED;
 	default:
-		return usage_error_from_getopt(verb->name, code, argv);
+		return EXIT_USAGE;
 	}
 }
 
@@ -178,9 +244,9 @@ static int parse_arguments(const struct query_verb *verb, int argc, char **argv,
 				.val = option->code,
 			};
 	AUTO(free_string)
-	char *letters = text_format(":h%s%s", verb->counts ? "" : "n:", verb->writes_file ? "o:" : "");
-	for (int code; (code = getopt_long(argc, argv, letters, table, NULL)) != -1;) {
-		int status = take_option(verb, code, argv, query);
+	char *letters = text_format(":hg:%s%s", verb->counts ? "" : "n:", verb->writes_file ? "o:" : "");
+	for (int code; (code = option_next(verb->name, argc, argv, letters, table)) != -1;) {
+		int status = take_option(verb, code, query);
 		if (status != PROCEED)
 			return status;
 	}
@@ -202,6 +268,10 @@ int query_begin(const struct query_verb *verb, int argc, char **argv, struct que
 
 	/* Our text is UTF-8 in any locale, and tables must measure it as such. */
 	setlocale(LC_CTYPE, "C.UTF-8");
+	if (!query->no_pager && !verb->writes_file)
+		pager_begin(&query->pager);
+	if (verb->is_live && !store_filter_is_of_incidents(&query->filter) && !query->filter.job)
+		return PROCEED;
 	int r = store_open(query->state_dir, &query->store);
 	if (r < 0) {
 		say_error(r, "cannot tell where the history is, so name it with --state-dir");
@@ -227,28 +297,75 @@ static void say_what_the_cap_dropped(const struct query *query)
 
 void query_end(struct query *query)
 {
+	pager_end(&query->pager);
 	if (!query->store)
 		return;
 	fflush(stdout);
-	if (!query->json && !query->verb->counts && query->verb->operands_max == 0)
+	if (!query->json && !query->no_legend && !query->verb->counts && !query->verb->is_live &&
+	    query->verb->operands_max == 0)
 		say_what_the_cap_dropped(query);
 	FOREACH(problem, store_problems(query->store))
 		say("%s", *problem);
 	store_close(&query->store);
 }
 
+static void skip_run(UNUSED const struct run *run, UNUSED void *context)
+{
+}
+
+static bool history_is_empty(struct store *store)
+{
+	const struct store_filter any = { .all = true, .limit = known(1) };
+
+	return !store_has_incident(store, &any) &&
+	       store_each_run(store, &any, (struct maybe){ 0 }, skip_run, NULL) == 0 &&
+	       store_problems(store)->count == 0;
+}
+
+bool query_say_how_to_begin(const struct query *query)
+{
+	if (query->no_legend || !history_is_empty(query->store))
+		return false;
+	fputs(HOW_TO_BEGIN, stderr);
+	return true;
+}
+
 void query_say_nothing_found(const struct query *query)
 {
 	const char *things = query->verb->lists_runs ? "runs" : "incidents";
+	struct store_filter all = query->filter;
 
-	if (store_problems(query->store)->count > 0) {
+	all.all = true;
+	if (store_problems(query->store)->count > 0)
 		say("no %s in what could be read", things);
-	} else if (query->filtered || (query->filter.limit.known && query->filter.limit.value == 0)) {
+	else if (query->no_legend)
+		return;
+	else if (!query->filter.all && !query->verb->lists_runs && query->filtered &&
+	         !store_has_incident(query->store, &query->filter) && store_has_incident(query->store, &all))
+		say("only incidents that followed from another match: add --all to see them");
+	else if ((query->filtered || query->limit_given) && !history_is_empty(query->store))
 		say("no %s match", things);
-	} else {
+	else
 		say("no %s in %s", things, store_path(query->store));
-		fputs("To record a job's failures, start it as: spotter run python train.py\n", stderr);
-	}
+	query_say_how_to_begin(query);
+}
+
+struct render_options query_render_options(const struct query *query)
+{
+	struct render_options style = render_options_for(STDOUT_FILENO);
+
+	style.full = query->full;
+	style.no_legend = query->no_legend;
+	style.state_dir = query->state_dir;
+	return style;
+}
+
+size_t query_room(const struct query *query, size_t screenful)
+{
+	/* With no legend, nothing would say that some were left out. */
+	if (query->json || query->limit_given || query->no_legend || !isatty(STDOUT_FILENO))
+		return SIZE_MAX;
+	return query->pager.terminal ? PAGED_SCREENS * screenful : screenful;
 }
 
 bool query_begin_output(const struct query *query, struct draft *ret)

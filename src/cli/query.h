@@ -9,6 +9,19 @@
 /* Not an exit status: the verb should go on. */
 #define PROCEED (-1)
 
+#define HOW_TO_BEGIN "To record a job's failures, start it as: spotter run python train.py\n"
+
+/* pager.c. Zero is no pager. */
+struct pager {
+	const char *command;
+	FILE *terminal; /* the real stdout, while output is held back */
+};
+
+/* On a terminal, holds back what goes to stdout. */
+void pager_begin(struct pager *pager);
+/* Prints it, through the user's pager if it is long. */
+void pager_end(struct pager *pager);
+
 /* What sets one query verb apart. */
 struct query_verb {
 	const char *name;
@@ -16,11 +29,16 @@ struct query_verb {
 	const char *description; /* for --help */
 	size_t operands_max;
 	bool takes_full;
-	bool lists_runs;  /* so what only an incident has is no filter */
-	bool counts;      /* all that it selects, so -n has no meaning */
-	bool writes_file; /* takes -o */
+	const char *full_help; /* where --full does not mean what it does for an incident */
+	bool lists_runs;       /* so --all has no meaning */
+	bool is_live;          /* asks the runs themselves, and opens the store only if a filter needs it */
+	bool has_legend;       /* takes --no-legend */
+	bool counts;           /* all that it selects, so -n has no meaning */
+	bool writes_file;      /* takes -o */
 	bool takes_force;
 	bool takes_markdown;
+	bool takes_anonymous;
+	bool no_json;
 };
 
 struct query {
@@ -32,6 +50,10 @@ struct query {
 	bool full;
 	bool force;
 	bool markdown;
+	bool anonymous;
+	bool no_legend;
+	bool no_pager;
+	struct pager pager;
 	const char *output;
 	const char *state_dir;
 	char **operands;
@@ -39,12 +61,35 @@ struct query {
 	struct store *store;
 };
 
-/* Reads the options and opens the store. Returns PROCEED, or the exit status. */
+/* Reads the options, opens the store and prepares the pager. Returns PROCEED, or the exit status. */
 int query_begin(const struct query_verb *verb, int argc, char **argv, struct query *query);
-/* Names the files that could not be read, and closes the store. */
+/* Pages the output, names the files that could not be read, and closes the store. */
 void query_end(struct query *query);
 /* Says that nothing was found and, where the history is empty, how to begin one. */
 void query_say_nothing_found(const struct query *query);
+
+/* Says how to begin a history, if there is none. Returns whether it did. */
+bool query_say_how_to_begin(const struct query *query);
+
+/* How to draw on standard output. */
+struct render_options query_render_options(const struct query *query);
+/* How many records to show, where a terminal without a pager has room for `screenful`. */
+size_t query_room(const struct query *query, size_t screenful);
+
+/* resolve.c. These return PROCEED, or say why not and return the exit status. */
+
+struct resolved_id {
+	char *id; /* whole */
+	bool is_run;
+};
+
+/* The one incident or run whose ID begins so. */
+int query_resolve_id(const struct query *query, const char *typed, struct resolved_id *ret);
+void resolved_id_clear(struct resolved_id *resolved);
+/* The incident that the operand names, or its run's newest. With none, the newest that the filters select. */
+int query_load_incident(struct query *query, struct incident *ret);
+/* The run that `typed` names. An incident's ID stands for its run, and fills `ret_named` too. */
+int query_load_run(const struct query *query, const char *typed, struct run *ret, struct incident *ret_named);
 
 /* Starts the file that -o names, or says why not. */
 struct draft;

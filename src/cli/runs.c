@@ -6,20 +6,21 @@
 
 /* The newest come first, and must not scroll away. */
 #define TERMINAL_ROWS 20
-#define CANDIDATES_SHOWN 5
 /* Enough for any duration to the microsecond, and too few for a binary fraction's noise. */
 #define SECONDS_DIGITS 15
 
 static const struct query_verb runs = {
 	.name = "runs",
 	.usage = "[OPTIONS] [ID]",
-	.description =
-		"Lists runs, good and bad, newest first. A terminal gets the newest 20, unless -n\n"
-		"says otherwise. With the ID of a run or an incident, shows each attempt of that run.\n"
-		"LOST is the work after a failed attempt's checkpoint, plus the wait for the restart.\n"
-		"SAVED is the work that was not repeated. Both need `spotter run --checkpoint`.",
+	.description = "Lists runs, good and bad, newest first. With the ID of a run or an incident,\n"
+		       "shows each attempt of that run. --kind and the like select the runs with such\n"
+		       "an incident.\n\n"
+		       "LOST is the work after a failed attempt's checkpoint, plus the wait for the\n"
+		       "restart. SAVED is the work that was not repeated. Both need `run --checkpoint`.",
 	.operands_max = 1,
 	.takes_full = true,
+	.full_help = "Show each attempt of each run",
+	.has_legend = true,
 	.lists_runs = true,
 };
 
@@ -109,16 +110,15 @@ static void show_run(const struct run *run, void *context)
 static size_t show_runs(const struct query *query, struct store_filter filter)
 {
 	struct listing listing = { .query = query,
-		                   .options = render_options_for(STDOUT_FILENO),
-		                   .room = SIZE_MAX };
+		                   .options = query_render_options(query),
+		                   .room = query_room(query, TERMINAL_ROWS) };
 	bool as_table = !query->json && !query->full && query->operand_count == 0;
 	AUTO(run_table_free) struct run_table *table = as_table ? run_table_new(&listing.options) : NULL;
 
 	listing.table = table;
-	if (!query->json && !query->limit_given && isatty(STDOUT_FILENO)) {
-		listing.room = TERMINAL_ROWS;
-		filter.limit = known(TERMINAL_ROWS + 1);
-	}
+	listing.options.full = false; /* --full has chosen the pages, which still fit the terminal. */
+	if (listing.room != SIZE_MAX)
+		filter.limit = known((int64_t)listing.room + 1);
 	if (query->json)
 		putchar('[');
 	size_t found = store_each_run(query->store, &filter, (struct maybe){ 0 }, show_run, &listing);
@@ -133,39 +133,6 @@ static size_t show_runs(const struct query *query, struct store_filter filter)
 	return found;
 }
 
-static void collect_run(const struct run *run, void *ids)
-{
-	strings_add(ids, run->id);
-}
-
-static void collect_run_of_incident(const struct incident *incident, void *ids)
-{
-	if (incident->run && !strings_contain(ids, incident->run))
-		strings_add(ids, incident->run);
-}
-
-/* The whole ID of the one run that the prefix means. Otherwise it says why not, and returns NULL. */
-static char *resolve_id(struct store *store, char *prefix)
-{
-	AUTO(strings_clear) struct strings ids = { 0 };
-	const struct maybe limit = known(CANDIDATES_SHOWN);
-
-	id_to_lower_case(prefix);
-	store_each_run(store, &(struct store_filter){ .run = prefix, .limit = limit }, (struct maybe){ 0 },
-	               collect_run, &ids);
-	store_each_incident(store, &(struct store_filter){ .id = prefix, .all = true, .limit = limit },
-	                    STORE_SUMMARY, collect_run_of_incident, &ids);
-	if (ids.count == 1)
-		return text_copy(ids.items[0]);
-
-	AUTO(free_string) char *list = strings_join(&ids, ", ");
-	if (ids.count == 0)
-		say("no run or incident in %s has the ID '%s'", store_path(store), prefix);
-	else
-		say("the ID '%s' is ambiguous: it fits the runs %s", prefix, list);
-	return NULL;
-}
-
 int verb_runs(int argc, char **argv)
 {
 	AUTO(query_end) struct query query = { 0 };
@@ -178,11 +145,14 @@ int verb_runs(int argc, char **argv)
 		return show_runs(&query, query.filter) == 0 && store_problems(query.store)->count > 0
 		               ? EXIT_FAILURE
 		               : EXIT_SUCCESS;
-	if (query.operands[0][0] == '\0')
-		return usage_error(runs.name, "the ID is empty");
 	if (query.filtered)
 		return usage_error(runs.name, "give an ID or filters, not both");
-	AUTO(free_string) char *id = resolve_id(query.store, query.operands[0]);
+
+	AUTO(run_clear) struct run run = { 0 };
+	AUTO(incident_clear) struct incident named = { 0 };
+	status = query_load_run(&query, query.operands[0], &run, &named);
+	if (status != PROCEED)
+		return status;
 	query.filtered = true;
-	return id && show_runs(&query, (struct store_filter){ .run = id }) > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+	return show_runs(&query, (struct store_filter){ .run = run.id }) > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -18,20 +18,6 @@ static const struct live_verb verb = {
 	.options = "fjn",
 };
 
-static json_t *last_whole_line(char *text)
-{
-	json_t *last = NULL;
-
-	for (const char *line; (line = strsep(&text, "\n"));) {
-		AUTO(json_release) json_t *json = json_loads(line, 0, NULL);
-		if (json_is_object(json)) {
-			json_decref(last);
-			last = TAKE(json);
-		}
-	}
-	return last;
-}
-
 static const char *start_of(const json_t *run)
 {
 	const char *started = json_string_value(json_object_get(run, "started"));
@@ -44,7 +30,7 @@ static bool add_run(json_t *list, const struct live_run *run)
 {
 	AUTO(control_answer_clear) struct control_answer answer = { 0 };
 	int r = control_ask(run, CONTROL_STATUS, 0, &answer);
-	json_t *status = r == 0 ? last_whole_line(answer.content) : NULL;
+	json_t *status = r == 0 ? control_answer_status(&answer) : NULL;
 	size_t place = 0;
 
 	if (r == -ECONNRESET)

@@ -14,14 +14,59 @@ int usage_error(const char *verb, const char *format, ...)
 	return EXIT_USAGE;
 }
 
-int usage_error_from_getopt(const char *verb, int result, char **argv)
+static void refuse_option(const char *verb, const char *word, const struct option *table)
 {
-	const char *word = argv[optind - 1];
-	if (result == ':')
-		return usage_error(verb, "%s needs a value", word);
-	if (optopt > ' ' && optopt <= '~' && !text_after_prefix(word, "--"))
-		return usage_error(verb, "unknown option -%c", optopt);
-	if (optopt != 0)
-		return usage_error(verb, "%.*s takes no value", (int)strcspn(word, "="), word);
-	return usage_error(verb, "unknown or ambiguous option %s", word);
+	int length = (int)strcspn(word, "=");
+	size_t dashes = strspn(word, "-");
+	AUTO(free_string) char *name = text_copy_n(word + dashes, (size_t)length - dashes);
+	AUTO(strings_clear) struct strings begun = { 0 };
+	struct suggestion suggestion = { .typed = name };
+
+	for (const struct option *option = table; option->name; option++) {
+		suggestion_consider(&suggestion, option->name);
+		if (name[0] != '\0' && text_after_prefix(option->name, name))
+			strings_addf(&begun, "'--%s'", option->name);
+	}
+	if (begun.count == 0 && suggestion.best &&
+	    suggestion.distance < strlen(name) / 2 + (strlen(name) > 4))
+		strings_addf(&begun, "'--%s'", suggestion.best);
+
+	AUTO(free_string) char *list = strings_join(&begun, " or ");
+	if (begun.count > 0)
+		usage_error(verb, "unknown option '%.*s'; did you mean %s?", length, word, list);
+	else
+		usage_error(verb, "unknown option '%.*s'", length, word);
+}
+
+/* -name would otherwise be read as -n ame. */
+static bool lacks_a_dash(const char *word, const struct option *table)
+{
+	size_t length = strcspn(word + 1, "=");
+
+	for (const struct option *option = table; option->name; option++)
+		if (strlen(option->name) == length && strncmp(option->name, word + 1, length) == 0)
+			return true;
+	return false;
+}
+
+int option_next(const char *verb, int argc, char **argv, const char *letters, const struct option *table)
+{
+	int index = optind;
+
+	while (index < argc && (argv[index][0] != '-' || argv[index][1] == '\0'))
+		index++;
+	const char *word = index < argc ? argv[index] : "-";
+	if (lacks_a_dash(word, table)) {
+		refuse_option(verb, word, table);
+		return '?';
+	}
+
+	int code = getopt_long(argc, argv, letters, table, NULL);
+	if (code == ':')
+		usage_error(verb, "%s needs a value", word);
+	else if (code == '?' && optopt != 0 && word[1] == '-')
+		usage_error(verb, "%.*s takes no value", (int)strcspn(word, "="), word);
+	else if (code == '?')
+		refuse_option(verb, word, table);
+	return code == ':' ? '?' : code;
 }

@@ -120,6 +120,22 @@ int control_ask(const struct live_run *run, enum control_verb verb, pid_t pid, s
 	return r;
 }
 
+json_t *control_answer_status(struct control_answer *answer)
+{
+	char *text = answer->content;
+	json_t *last = NULL;
+
+	for (const char *line; (line = strsep(&text, "\n"));) {
+		json_t *json = json_loads(line, 0, NULL);
+		if (json_is_object(json)) {
+			json_decref(last);
+			last = TAKE(json);
+		}
+		json_decref(json);
+	}
+	return last;
+}
+
 void control_answer_clear(struct control_answer *answer)
 {
 	free(answer->content);

@@ -51,6 +51,12 @@ int sql_integer(sqlite3 *db, const char *sql, int64_t *ret);
 const char *sql_text(sqlite3_stmt *statement, int column);
 char *sql_explain(sqlite3 *db, int result);
 
+/* A test of whether `json`, a column, is of the scheduler's job that is bound to its one `?`. */
+#define SQL_JOB_IS(json)                                                     \
+	"(SELECT wanted IN (json_extract(" json                              \
+	", '$.scheduler.job'), task, substr(task, 1, instr(task, '_') - 1))" \
+	" FROM (SELECT ? AS wanted, json_extract(" json ", '$.scheduler.array_task') AS task))"
+
 /* schema.c */
 
 /* Step N takes a file from format N to format N + 1. */

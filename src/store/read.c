@@ -1,4 +1,5 @@
 /* Rows into records. No lock is held while a caller looks at one, so a pager never blocks a writer. */
+#include "match.h"
 #include "select.h"
 
 /* Leaves `row` on the row with that id, if there is one. */
@@ -27,15 +28,36 @@ static bool parse_row(struct store *store, const struct source *source, const ch
 	return false;
 }
 
-static bool load_incident(struct store *store, const struct keys *keys, const struct key *key,
-                          enum store_detail detail, struct incident *ret)
+static char *load_text(struct store *store, const struct key *key, enum store_detail detail)
 {
 	AUTO(sql_finalize) sqlite3_stmt *row = NULL;
 	const char *sql = detail == STORE_WHOLE ? "SELECT record FROM stored_records WHERE id = ?1"
 	                                        : "SELECT summary FROM stored_incidents WHERE id = ?1";
 
-	if (!find_row(store, key->source, sql, key->id, &row) ||
-	    !parse_row(store, key->source, key->id, sql_text(row, 0), &incident_record, ret))
+	return find_row(store, key->source, sql, key->id, &row) ? text_copy(sql_text(row, 0) ?: "") : NULL;
+}
+
+bool key_matches(struct store *store, const struct key *key, const struct store_filter *filter)
+{
+	AUTO(incident_clear) struct incident incident = { 0 };
+	AUTO(free_string) char *text = load_text(store, key, STORE_WHOLE);
+
+	if (!text || (filter->module && !match_is_possible(text, filter->module)))
+		return false;
+	/* Text that is put together from several fields comes from those that the summary has. */
+	if (!filter->module && !match_is_possible(text, filter->text))
+		text_replace(&text, load_text(store, key, STORE_SUMMARY));
+	return text && parse_row(store, key->source, key->id, text, &incident_record, &incident) &&
+	       (!filter->module || match_module(&incident, filter->module)) &&
+	       (!filter->text || match_text(&incident, filter));
+}
+
+static bool load_incident(struct store *store, const struct keys *keys, const struct key *key,
+                          enum store_detail detail, struct incident *ret)
+{
+	AUTO(free_string) char *text = load_text(store, key, detail);
+
+	if (!text || !parse_row(store, key->source, key->id, text, &incident_record, ret))
 		return false;
 	text_replace(&ret->id, text_copy(key->id)); /* Callers rely on it, whatever was done to the file. */
 
@@ -59,6 +81,15 @@ size_t store_each_incident(struct store *store, const struct store_filter *filte
 		}
 	}
 	return visited;
+}
+
+bool store_has_incident(struct store *store, const struct store_filter *filter)
+{
+	struct store_filter first = *filter;
+
+	first.limit = known(1);
+	AUTO(keys_clear) struct keys keys = keys_select(store, &first);
+	return keys.count > 0;
 }
 
 int store_load_incident(struct store *store, const char *id, struct incident *ret)

@@ -1,7 +1,8 @@
 /* Choosing runs, and the bulk of their software, which is kept once for all runs that share it. */
 #include <inttypes.h>
 
-#include "internal.h"
+#include "select.h"
+#include "upkeep/internal.h"
 
 struct run_key {
 	char *id;
@@ -57,13 +58,14 @@ static int collect(sqlite3 *db, const struct store_filter *filter, struct maybe 
 		const char *test;
 		const char *value;
 	} conditions[] = {
-		{ "id >=", filter->run },
-		{ "id <", beyond },
-		{ "name =", name },
-		{ "outcome =", outcome.known ? outcome_names[outcome.value] : NULL },
-		{ "started >=", since },
-		{ "started <", until },
-		{ "json_extract(record, '$.host') =", filter->host },
+		{ "id >= ?", filter->run },
+		{ "id < ?", beyond },
+		{ "name = ?", name },
+		{ "outcome = ?", outcome.known ? outcome_names[outcome.value] : NULL },
+		{ "started >= ?", since },
+		{ "started < ?", until },
+		{ "json_extract(record, '$.host') = ?", filter->host },
+		{ SQL_JOB_IS("record"), filter->job },
 	};
 	AUTO(buffer_clear) struct buffer sql = { 0 };
 	AUTO(sql_finalize) sqlite3_stmt *rows = NULL;
@@ -73,11 +75,11 @@ static int collect(sqlite3 *db, const struct store_filter *filter, struct maybe 
 	buffer_add_text(&sql, "SELECT id, started FROM stored_runs WHERE id NOTNULL AND started NOTNULL");
 	FOREACH_ARRAY(condition, conditions)
 		if (condition->value) {
-			buffer_addf(&sql, " AND %s ?", condition->test);
+			buffer_addf(&sql, " AND %s", condition->test);
 			values[count++] = condition->value;
 		}
 	buffer_addf(&sql, " ORDER BY %sstarted DESC LIMIT %" PRId64, filter->run ? "+" : "",
-	            filter->limit.known ? filter->limit.value : -1);
+	            filter->limit.known && !store_filter_is_of_incidents(filter) ? filter->limit.value : -1);
 	int result = sql_prepare(db, sql.data, values, count, &rows);
 	if (result != SQLITE_OK)
 		return result;
@@ -95,11 +97,30 @@ static int compare_newest_first(const void *a, const void *b)
 	return order != 0 ? order : strcmp(y->id, x->id);
 }
 
+/* Sorted. The times and the host are the run's to pass. */
+static struct strings runs_with_incident(struct store *store, struct store_filter filter)
+{
+	struct strings runs = { 0 };
+
+	filter.since.known = filter.until.known = filter.limit.known = false;
+	filter.host = filter.job = NULL;
+	filter.all = true;
+	AUTO(keys_clear) struct keys keys = keys_select(store, &filter);
+	FOREACH(key, &keys)
+		if (key->run)
+			strings_add(&runs, key->run);
+	ids_sort(&runs);
+	return runs;
+}
+
 size_t store_each_run(struct store *store, const struct store_filter *filter, struct maybe outcome,
                       void (*visit)(const struct run *run, void *context), void *context)
 {
 	struct run_keys keys = { 0 };
 	size_t visited = 0;
+	bool by_incident = store_filter_is_of_incidents(filter);
+	AUTO(strings_clear)
+	struct strings wanted = by_incident ? runs_with_incident(store, *filter) : (struct strings){ 0 };
 
 	FOREACH(source, &store->sources)
 		if (source_connect(store, source))
@@ -111,6 +132,7 @@ size_t store_each_run(struct store *store, const struct store_filter *filter, st
 		if (filter->limit.known && (int64_t)visited >= filter->limit.value)
 			break;
 		if ((key > keys.items && text_equal(key->id, key[-1].id)) ||
+		    (by_incident && !ids_contain(&wanted, key->id)) ||
 		    runs_load(store, key->id, STORE_SUMMARY, &run) < 0 ||
 		    (outcome.known && run.outcome != outcome.value))
 			continue;

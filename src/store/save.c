@@ -40,8 +40,6 @@ static int put_everything(sqlite3 *db, struct saving *saving)
 
 	int result = schema_migrate(db, &store_schema);
 	if (result == SQLITE_OK)
-		result = sql_execute(db, INDEX_FOR_DROPPING);
-	if (result == SQLITE_OK)
 		result = spool_load(saving->directory, db, SPOOL_FILES_PER_SAVE, &saving->taken, &unreadable);
 	/* They came with the spool, unless it failed or has more than one save takes. */
 	if (saving->spool_error < 0 || saving->taken.count >= SPOOL_FILES_PER_SAVE || unreadable.count > 0)

@@ -16,6 +16,7 @@ static const char format_1[] =
 	"CREATE TABLE stored_software (hash TEXT PRIMARY KEY, record TEXT NOT NULL);"
 	"CREATE INDEX runs_by_name ON stored_runs (name, outcome, started);"
 	"CREATE INDEX runs_by_time ON stored_runs (started);"
+	"CREATE INDEX runs_by_software ON stored_runs (software);"
 	"CREATE INDEX runs_running ON stored_runs (outcome) WHERE outcome = 'running';"
 
 	"CREATE TABLE stored_incidents (id TEXT PRIMARY KEY, revision INTEGER NOT NULL, time TEXT NOT NULL,"

@@ -23,6 +23,15 @@ static void require(struct query *query, const char *comparison, const char *val
 	strings_take(&query->values, text_valid_utf8(value, strlen(value)));
 }
 
+/* A damaged summary passes, so that whoever loads it reports it. */
+static void require_of_summary(struct query *query, const char *test, const char *value)
+{
+	if (!value)
+		return;
+	buffer_addf(&query->sql, " AND CASE WHEN json_valid(summary) THEN %s ELSE 1 END", test);
+	strings_take(&query->values, text_valid_utf8(value, strlen(value)));
+}
+
 static void require_time(struct query *query, const char *comparison, struct maybe wall)
 {
 	AUTO(free_string) char *text = wall.known ? timestamp_format(MAX(wall.value, 0)) : NULL;
@@ -41,9 +50,10 @@ static void require_prefix(struct query *query, const char *column, const char *
 static struct query query_build(const struct store_filter *filter)
 {
 	struct query query = { .roots_only = !filter->all };
-	bool by_prefix = filter->id || filter->run;
+	bool by_prefix = filter->id || filter->run || filter->group;
+	AUTO(free_string) char *signal = filter->signal.known ? signal_name((int)filter->signal.value) : NULL;
 
-	buffer_addf(&query.sql, "SELECT id, time, revision, launch FROM %s WHERE %s",
+	buffer_addf(&query.sql, "SELECT id, time, revision, launch, run FROM %s WHERE %s",
 	            filter->cause ? "stored_causes CROSS JOIN stored_incidents USING (id, time)"
 	                          : "stored_incidents",
 	            filter->all ? "1" : "caused_by IS NULL");
@@ -58,6 +68,9 @@ static struct query query_build(const struct store_filter *filter)
 	require_time(&query, "time <", filter->until);
 	require_prefix(&query, "id", filter->id);
 	require_prefix(&query, "run", filter->run);
+	require_prefix(&query, "fingerprint", filter->group);
+	require_of_summary(&query, "json_extract(summary, '$.signal.name') = ?", signal);
+	require_of_summary(&query, SQL_JOB_IS("summary"), filter->job);
 	buffer_addf(&query.sql, " ORDER BY %stime DESC, id DESC", by_prefix ? "+" : "");
 	return query;
 }
@@ -67,6 +80,7 @@ static void key_clear(struct key *key)
 	free(key->id);
 	free(key->time);
 	free(key->launch);
+	free(key->run);
 }
 
 void keys_clear(struct keys *keys)
@@ -151,6 +165,7 @@ static int collect(struct source *source, const struct query *query, int64_t lim
 			.id = text_copy(sql_text(rows, 0)),
 			.time = text_copy(sql_text(rows, 1)),
 			.launch = text_copy(sql_text(rows, 3)),
+			.run = text_copy(sql_text(rows, 4)),
 			.revision = sqlite3_column_int64(rows, 2),
 			.source = source,
 		};
@@ -249,15 +264,36 @@ static bool select_up_to(struct store *store, const struct query *query, int64_t
 	return more;
 }
 
+/* Reads records one at a time, so that a long search never keeps a writer waiting. */
+static void mark_mismatches(struct store *store, const struct store_filter *filter, int64_t wanted,
+                            struct keys *keys)
+{
+	keys_sort(keys, compare_newest_first);
+	FOREACH(key, keys) {
+		key->outdated = key->outdated || wanted == 0 || !key_matches(store, key, filter);
+		wanted -= !key->outdated;
+	}
+}
+
+bool store_filter_is_of_incidents(const struct store_filter *filter)
+{
+	return filter->kind.known || filter->id || filter->cause || filter->fingerprint || filter->group ||
+	       filter->signal.known || filter->module || filter->text;
+}
+
 struct keys keys_select(struct store *store, const struct store_filter *filter)
 {
 	AUTO(query_clear) struct query query = query_build(filter);
 	int64_t wanted = filter->limit.known ? filter->limit.value : NO_LIMIT;
+	bool reads_records = filter->module || filter->text;
 
-	for (int64_t limit = wanted;; limit *= 2) {
+	/* A second round would read its records again. */
+	for (int64_t limit = reads_records ? NO_LIMIT : wanted;; limit *= 2) {
 		struct keys keys = { 0 };
 		bool more = select_up_to(store, &query, limit, &keys);
 
+		if (reads_records)
+			mark_mismatches(store, filter, wanted, &keys);
 		keys_trim(&keys, wanted, false);
 		if (!more || (int64_t)keys.count >= wanted)
 			return keys;

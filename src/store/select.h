@@ -7,6 +7,7 @@ struct key {
 	char *id;
 	char *time;
 	char *launch;
+	char *run;
 	int64_t revision;
 	struct source *source;
 	bool outdated; /* or otherwise not wanted after all */
@@ -20,4 +21,6 @@ struct keys {
 
 /* Newest first, each with the source of its latest copy. */
 struct keys keys_select(struct store *store, const struct store_filter *filter);
+/* read.c: whether the record passes the filters that no index can answer. */
+bool key_matches(struct store *store, const struct key *key, const struct store_filter *filter);
 void keys_clear(struct keys *keys);

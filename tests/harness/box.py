@@ -41,6 +41,7 @@ class Box:
             "LANG": "C.UTF-8",
             "TERM": "xterm",
             "SPOTTER_STATE_DIR": str(self.state),
+            "SPOTTER_PAGER": "",
             "TEST_BOX": str(self.folder),
             "ASAN_OPTIONS": f"log_path={self.reports}/asan",
             "UBSAN_OPTIONS": f"log_path={self.reports}/ubsan:print_stacktrace=1",

@@ -60,7 +60,7 @@ static void choose(struct store *store, const struct store_filter *filter, struc
 	if (choosing->roots.count > 0)
 		store_each_incident(store, &nearby, STORE_SUMMARY, add_if_related, choosing);
 	/* Runs with no incident belong too, unless the filter asks for what only an incident has. */
-	if (!filter->kind.known && !filter->cause && !filter->id && !filter->limit.known)
+	if (!store_filter_is_of_incidents(filter) && !filter->limit.known)
 		store_each_run(store, filter, (struct maybe){ 0 }, add_run, &choosing->selection.runs);
 	ids_sort(&choosing->selection.incidents);
 	ids_sort(&choosing->selection.runs);

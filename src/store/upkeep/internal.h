@@ -50,9 +50,6 @@ bool copy_is_whole(sqlite3 *from);
 
 /* rules.c and drop.c */
 
-/* Made with a file's first save, for later it would take a read of every run. */
-#define INDEX_FOR_DROPPING "CREATE INDEX IF NOT EXISTS runs_by_software ON stored_runs (software)"
-
 enum drop_reason {
 	DROP_BY_PRUNE,
 	DROP_BY_CAP,

@@ -175,7 +175,6 @@ static int prune_own_file(struct pruning *pruning)
 	/* On a full disk this fails, and dropping is the cure. */
 	int spool_result = take_spool(pruning);
 	fold_gone_hosts(pruning);
-	sql_execute(pruning->db, INDEX_FOR_DROPPING); /* Only for speed. */
 	result = drop_records(pruning->db, &order, &pruning->result->dropped, NULL);
 	if (result == SQLITE_OK)
 		result = shrink(pruning);
