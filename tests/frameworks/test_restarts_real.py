@@ -8,9 +8,9 @@ import signal
 import pytest
 
 from harness import Box
+from harness.docs import recipe, set_up_recipe
 from harness.scenario import SCENARIO_TIMEOUT, scenario_job
 
-RESTART = ["--restarts", "10", "--backoff", "0"]
 RESUME = ["--checkpoint", "checkpoints", "--resume", "--resume {checkpoint}"]
 CLEAN = {"caffe_lmdb": {"BAD": "none"}}  # what a job needs to run without a fault of its own
 
@@ -37,16 +37,24 @@ def uninterrupted(stage):
 
 
 class Trial:
-    """A scenario under `spotter run --restarts`. `tear` is part of the path of a file to die in writing."""
+    """A scenario under `spotter run --restarts`. `tear` is part of the path of a file to die in writing.
+
+    `options` may be a recipe of the docs, whose own command is then run on the scenario's script.
+    """
 
     def __init__(self, box, name, options, *arguments, tear=None, **variables):
         job, needed = scenario_job(box.stage, name)
         command = [job, *arguments]
+        if program := next((word for word in options if word in ("python", "torchrun")), None):
+            start = options.index(program)
+            options, command, needed = options[:start], options[start:], set_up_recipe(box, name)
+        else:
+            options = ["--restarts", "10", *options]
         if tear:
             library = box.subject("die_in_write", "-shared", "-fPIC", output="libdie.so")
             command = ["env", f"LD_PRELOAD={library}", f"DIE_IN_WRITE={tear}", *command]
         self.box, self.name = box, name
-        self.result = box.run(*command, options=[*RESTART, *options], timeout=SCENARIO_TIMEOUT,
+        self.result = box.run(*command, options=["--backoff", "0", *options], timeout=SCENARIO_TIMEOUT,
                               env={**needed, **CLEAN.get(name, {}), **variables})
         self.run, = box.query("runs")
         self.attempts = self.run["attempts"]
@@ -106,7 +114,7 @@ def test_each_other_kind_of_fault(recover, fault, ending):
 
 
 def test_a_kill_in_a_save(recover):
-    trial = recover("torch_resume", RESUME, CRASH_IN_SAVE="60")
+    trial = recover("torch_resume", recipe("PyTorch"), CRASH_IN_SAVE="60")
     assert trial.loaded == ["checkpoints/step_40.pt"]
     assert trial.torn == ["checkpoints/step_60.pt"]
     assert re.search(r"step_40\.pt.*step_60\.pt", trial.result.err), "one line tells of both"
@@ -118,8 +126,7 @@ def test_a_kill_in_a_save_under_a_temporary_name(recover):
 
 
 def test_a_kill_while_overwriting_the_only_checkpoint(recover):
-    trial = recover("torch_resume", [*RESUME, "--keep", "2"], CRASH_IN_SAVE="60", CKPT_OVERWRITE="1",
-                    STEP_SECONDS="0.05")
+    trial = recover("torch_resume", recipe("PyTorch", 1), CRASH_IN_SAVE="60", CKPT_OVERWRITE="1", STEP_SECONDS="0.05")
     copy, = trial.loaded
     assert re.fullmatch(r"checkpoints/\.spotter-keep/[^/]+/last\.pt", copy)
     assert trial.torn == ["checkpoints/last.pt"]
@@ -147,8 +154,7 @@ def test_a_crash_that_repeats_is_given_up(box):
 
 @pytest.mark.xdist_group("hf_trainer")
 def test_the_trainer_is_given_the_last_whole_folder(recover):
-    trial = recover("hf_trainer", ["--checkpoint", "out", "--resume", "--resume_from_checkpoint {checkpoint}"],
-                    CRASH_IN_SAVE="60")
+    trial = recover("hf_trainer", recipe("Transformers"), CRASH_IN_SAVE="60")
     assert trial.starts == [0, 40]
     assert (trial.resumed_from, trial.torn) == ([None, "out/checkpoint-40"], ["out/checkpoint-60"])
     assert trial.attempts[0]["last_step"] == 60
@@ -156,8 +162,7 @@ def test_the_trainer_is_given_the_last_whole_folder(recover):
 
 @pytest.mark.xdist_group("hf_trainer")
 def test_the_trainer_chooses_once_the_torn_folder_is_set_aside(box, recover):
-    trial = recover("hf_trainer", ["--checkpoint", "out", "--resume=--resume_from_checkpoint", "--set-aside-torn"],
-                    CRASH_IN_SAVE="60")
+    trial = recover("hf_trainer", recipe("Transformers", 1), CRASH_IN_SAVE="60")
     assert trial.starts == [0, 40]
     aside, whole = (box.work / "out" / name / "optimizer.pt" for name in ("checkpoint-60.torn", "checkpoint-60"))
     assert aside.stat().st_size < whole.stat().st_size
@@ -165,8 +170,7 @@ def test_the_trainer_chooses_once_the_torn_folder_is_set_aside(box, recover):
 
 @pytest.mark.xdist_group("lightning_fit")
 def test_lightning_tears_a_numbered_checkpoint(recover):
-    trial = recover("lightning_fit", ["--checkpoint", "lightning_logs", "--resume", "--ckpt_path {checkpoint}"],
-                    CRASH_IN_SAVE="60")
+    trial = recover("lightning_fit", recipe("Lightning"), CRASH_IN_SAVE="60")
     assert trial.starts == [0, 40]
     assert trial.torn == ["lightning_logs/version_0/checkpoints/epoch=2-step=60.ckpt"]
 
@@ -180,15 +184,14 @@ def test_lightning_tears_its_last_checkpoint(recover):
 
 
 def test_one_of_two_ranks_dies_in_its_shard(box, recover):
-    trial = recover("torchrun_resume", RESUME, tear="step_60/__1_0.distcp")
+    trial = recover("torchrun_resume", recipe("torchrun"), tear="step_60/__1_0.distcp")
     assert trial.starts == [0, 40]
     assert (trial.resumed_from, trial.torn) == ([None, "checkpoints/step_40"], ["checkpoints/step_60"])
     assert box.incident()["process"]["rank"] == 1
 
 
 def test_tensorflow_dies_between_its_data_and_its_index(recover):
-    trial = recover("tf_resume", ["--checkpoint", "checkpoints", "--resume", "--restore {checkpoint}"],
-                    tear="model-60.index")
+    trial = recover("tf_resume", recipe("TensorFlow"), tear="model-60.index")
     assert trial.starts == [0, 40]
     assert (trial.resumed_from, trial.torn) == ([None, "checkpoints/model-40"], ["checkpoints/model-60"])
 
