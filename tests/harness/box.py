@@ -12,6 +12,7 @@ import textwrap
 from pathlib import Path
 
 from .process import Process, all_pids, is_alive
+from .schema import check_incidents
 from .stage import PYTHON
 from .terminal import Shell, Terminal
 from .waiting import TIMEOUT, wait_until
@@ -144,9 +145,13 @@ class Box:
     # History
 
     def query(self, *arguments):
+        """A verb's JSON. Every incident that a test reads is checked against the schema."""
         result = self.spotter(*arguments, "--json")
         assert result.status == 0, result.err
-        return json.loads(result.stdout.decode())
+        printed = json.loads(result.stdout.decode())
+        if arguments and arguments[0] in ("list", "show", "dump"):
+            check_incidents(printed)
+        return printed
 
     def incidents(self, *options):
         """`list --json`: root incidents, newest first."""
