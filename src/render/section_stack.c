@@ -8,7 +8,6 @@
 #define DETAIL_COLUMN (NAME_COLUMN + MARGIN)
 #define LOCALS_LINES_MAX 2
 #define DETAILED_FRAMES_MAX 4
-#define NO_SYMBOL "(no symbol)"
 
 bool stack_matters(const struct incident *incident)
 {
@@ -28,7 +27,7 @@ static void add_source(struct buffer *place, const struct frame *frame, bool who
 }
 
 /* The runtime's own source lines are of no use to someone who only called it. */
-static char *short_place(const struct frame *frame, size_t width)
+char *frame_short_place(const struct frame *frame, size_t width)
 {
 	AUTO(buffer_clear) struct buffer place = { 0 };
 	const char *module = frame->module ? path_base_name(frame->module) : NULL;
@@ -87,8 +86,8 @@ static struct columns measure_columns(const struct rows *rows, size_t screen_wid
 	size_t place_limit = available - MIN(longest_name, available * 11 / 20);
 	FOREACH(row, rows) {
 		AUTO(free_string)
-		char *place =
-			row->frame && row->frame->function ? short_place(row->frame, place_limit) : NULL;
+		char *place = row->frame && row->frame->function ? frame_short_place(row->frame, place_limit)
+		                                                 : NULL;
 		size_t width = place ? text_width(place) : 0;
 		longest_place = MAX(longest_place, width);
 	}
@@ -100,7 +99,7 @@ static void draw_frame(struct screen *screen, const struct frame *frame, struct 
 {
 	AUTO(free_string) char *name = frame_name(frame);
 	AUTO(free_string) char *fitted = symbol_fit(name ? name : NO_SYMBOL, columns.name);
-	AUTO(free_string) char *place = short_place(frame, name ? columns.place : UNLIMITED);
+	AUTO(free_string) char *place = frame_short_place(frame, name ? columns.place : UNLIMITED);
 	size_t place_column = NAME_COLUMN + columns.name + MARGIN;
 
 	start_frame(screen, frame);
@@ -137,29 +136,35 @@ static void draw_whole_details(struct screen *screen, const struct frame *frame)
 	}
 }
 
+char *frame_whole_place(const struct frame *frame)
+{
+	struct buffer place = { 0 };
+
+	if (frame->file) {
+		buffer_add_text(&place, "  at ");
+		add_source(&place, frame, true);
+	}
+	if (frame->module)
+		buffer_addf(&place, "  in %s", frame->module);
+	if (frame->offset.known)
+		buffer_addf(&place, " +0x%" PRIx64, frame->offset.value);
+	if (frame->address.known)
+		buffer_addf(&place, "  [0x%" PRIx64 "]", frame->address.value);
+	buffer_add_text(&place, frame->inlined ? "  (inlined)" : "");
+	buffer_add_text(&place, frame->guessed ? "  (inferred)" : "");
+	buffer_add_text(&place, frame->inherited ? "  (inherited from the parent)" : "");
+	return buffer_take(&place);
+}
+
 void draw_whole_stack(struct screen *screen, const struct thread *thread)
 {
 	FOREACH(frame, &thread->frames) {
-		AUTO(buffer_clear) struct buffer place = { 0 };
-
-		if (frame->file) {
-			buffer_add_text(&place, "  at ");
-			add_source(&place, frame, true);
-		}
-		if (frame->module)
-			buffer_addf(&place, "  in %s", frame->module);
-		if (frame->offset.known)
-			buffer_addf(&place, " +0x%" PRIx64, frame->offset.value);
-		if (frame->address.known)
-			buffer_addf(&place, "  [0x%" PRIx64 "]", frame->address.value);
-		buffer_add_text(&place, frame->inlined ? "  (inlined)" : "");
-		buffer_add_text(&place, frame->guessed ? "  (inferred)" : "");
-		buffer_add_text(&place, frame->inherited ? "  (inherited from the parent)" : "");
+		AUTO(free_string) char *place = frame_whole_place(frame);
 		const char *name = frame->qualified_name ? frame->qualified_name : frame->function;
 
 		start_frame(screen, frame);
 		screen_put(screen, STYLE_PLAIN, name ? name : NO_SYMBOL);
-		screen_put(screen, STYLE_DIM, place.data);
+		screen_put(screen, STYLE_DIM, place);
 		screen_end_line(screen);
 		draw_whole_details(screen, frame);
 	}

@@ -3,22 +3,12 @@
 
 #define LABEL "Other threads"
 
-struct group {
-	char *activity;
-	size_t count;
-	bool main;
-	bool waiting;
-};
-
-struct groups {
-	struct group *items;
-	size_t count;
-};
-
-static void groups_clear(struct groups *groups)
+void thread_groups_clear(struct thread_groups *groups)
 {
-	FOREACH(group, groups)
+	FOREACH(group, groups) {
 		free(group->activity);
+		free(group->members.items);
+	}
 	free(groups->items);
 }
 
@@ -61,44 +51,57 @@ static char *describe_activity(const struct frames *frames, size_t width)
 	return text_format("%s %s", verb, fitted ? fitted : module);
 }
 
-static void add_to_group(struct groups *groups, const struct thread *thread, bool main, size_t width)
+static void add_to_group(struct thread_groups *groups, const struct thread *thread, bool main, size_t width)
 {
 	size_t lead = strlen(main ? "the main thread waiting in " : "1000 waiting in ");
 	AUTO(free_string) char *activity = describe_activity(&thread->frames, width - MIN(width, lead));
 
 	FOREACH(group, groups)
 		if (!main && !group->main && text_equal(group->activity, activity)) {
-			group->count++;
+			*PUSH(&group->members) = thread;
 			return;
 		}
-	*PUSH(groups) = (struct group){
+	*PUSH(groups) = (struct thread_group){
 		.activity = TAKE(activity),
-		.count = 1,
 		.main = main,
 		.waiting = frames_are_waiting(&thread->frames),
 	};
+	*PUSH(&groups->items[groups->count - 1].members) = thread;
 }
 
 static int compare_groups(const void *a, const void *b)
 {
-	const struct group *x = a;
-	const struct group *y = b;
+	const struct thread_group *x = a;
+	const struct thread_group *y = b;
 
 	if (x->main != y->main)
 		return x->main ? -1 : 1;
-	if (x->count != y->count)
-		return x->count > y->count ? -1 : 1;
+	if (x->members.count != y->members.count)
+		return x->members.count > y->members.count ? -1 : 1;
 	return strcmp(x->activity, y->activity);
 }
 
-static void draw_rest(struct screen *screen, const struct groups *groups, size_t first)
+struct thread_groups group_threads(const struct threads *threads, size_t first, const struct thread *left_out,
+                                   int64_t pid, size_t width)
+{
+	struct thread_groups groups = { 0 };
+
+	for (size_t i = first; i < threads->count; i++)
+		if (&threads->items[i] != left_out)
+			add_to_group(&groups, &threads->items[i], threads->items[i].tid == pid, width);
+	if (groups.count > 1)
+		qsort(groups.items, groups.count, sizeof(*groups.items), compare_groups);
+	return groups;
+}
+
+static void draw_rest(struct screen *screen, const struct thread_groups *groups, size_t first)
 {
 	size_t count = 0;
 	size_t waiting = 0;
 
 	for (size_t i = first; i < groups->count; i++) {
-		count += groups->items[i].count;
-		waiting += groups->items[i].waiting ? groups->items[i].count : 0;
+		count += groups->items[i].members.count;
+		waiting += groups->items[i].waiting ? groups->items[i].members.count : 0;
 	}
 	if (waiting == count || waiting == 0)
 		screen_field(screen, LABEL, STYLE_PLAIN, "%zu more%s", count,
@@ -112,19 +115,14 @@ void draw_other_threads(struct screen *screen, const struct report *report, size
 	const struct incident *incident = report->incident;
 	size_t width = screen_field_width(screen);
 	const struct thread *shown_apart = main_thread_shown_apart(incident);
-	AUTO(groups_clear) struct groups groups = { 0 };
+	AUTO(thread_groups_clear) struct thread_groups groups = { 0 };
 
 	if (report->options->full || !stack_matters(incident) || incident->kind == INCIDENT_EXIT)
 		return;
-	for (size_t i = 1; i < incident->threads.count; i++)
-		if (&incident->threads.items[i] != shown_apart)
-			add_to_group(&groups, &incident->threads.items[i],
-			             incident->threads.items[i].tid == incident->process.pid, width);
-	if (groups.count > 1)
-		qsort(groups.items, groups.count, sizeof(*groups.items), compare_groups);
+	groups = group_threads(&incident->threads, 1, shown_apart, incident->process.pid, width);
 
 	for (size_t i = 0; i < groups.count; i++) {
-		const struct group *group = &groups.items[i];
+		const struct thread_group *group = &groups.items[i];
 		if (i + 1 == room && groups.count > room) {
 			draw_rest(screen, &groups, i);
 			break;
@@ -132,6 +130,7 @@ void draw_other_threads(struct screen *screen, const struct report *report, size
 		if (group->main)
 			screen_field(screen, LABEL, STYLE_PLAIN, "the main thread %s", group->activity);
 		else
-			screen_field(screen, LABEL, STYLE_PLAIN, "%zu %s", group->count, group->activity);
+			screen_field(screen, LABEL, STYLE_PLAIN, "%zu %s", group->members.count,
+			             group->activity);
 	}
 }

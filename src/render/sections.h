@@ -8,6 +8,8 @@
 
 #include "screen.h"
 
+#define NO_SYMBOL "(no symbol)"
+
 struct report {
 	const struct incident *incident;
 	const struct render_options *options;
@@ -48,6 +50,9 @@ const struct finding *finding_told_as_failure(const struct incident *incident);
 bool findings_explain_signal(const struct incident *incident);
 /* Whether the failing thread's stack says anything about the failure. */
 bool stack_matters(const struct incident *incident);
+/* "train.py:14" or "librle.so +0x11a4", and the same with whole paths and addresses, led by two spaces. */
+char *frame_short_place(const struct frame *frame, size_t width);
+char *frame_whole_place(const struct frame *frame);
 /* Every frame, with whole names and paths. */
 void draw_whole_stack(struct screen *screen, const struct thread *thread);
 /* "train.bin, at byte 1024 of 9000", with the path cut to leave the whole within `width`. */
@@ -58,3 +63,21 @@ const struct thread *main_thread_shown_apart(const struct incident *incident);
 char *describe_exception(const struct exception *exception, bool whole);
 /* "index = 417, path = 'a/b'", in at most `room` lines. */
 struct strings locals_lines(const struct pairs *locals, size_t width, size_t room);
+
+/* Threads that were doing the same. */
+struct thread_group {
+	char *activity; /* "waiting in Condition.wait (threading.py:327)" */
+	VECTOR(const struct thread *) members;
+	bool main;
+	bool waiting;
+};
+
+struct thread_groups {
+	struct thread_group *items; /* the main thread's first, then the largest */
+	size_t count;
+};
+
+/* Of the threads from `first` on. `left_out` may be NULL. */
+struct thread_groups group_threads(const struct threads *threads, size_t first, const struct thread *left_out,
+                                   int64_t pid, size_t width);
+void thread_groups_clear(struct thread_groups *groups);

@@ -1,0 +1,284 @@
+/* An incident's page: the answer first, then the evidence, then all else that the record holds. */
+#include <inttypes.h>
+
+#include <spotter/cause.h>
+#include <spotter/model/software.h>
+#include <spotter/render_diff.h>
+#include <spotter/render_page.h>
+
+#include "../words.h"
+#include "incident.h"
+
+#define FRAMES_MAX 4000
+#define HEADING_WIDTH_MAX 160
+#define OUTPUT_LINES_OPEN ((size_t)20)
+
+extern const char incident_css[];
+
+static void write_paragraph(FILE *out, const char *text)
+{
+	MARKUP(out, "<p>");
+	markup_prose(out, text);
+	MARKUP(out, "</p>\n");
+}
+
+static void write_header(struct incident_page *page)
+{
+	const struct incident *incident = page->incident;
+	struct incident without_id = *incident;
+	without_id.id = NULL;
+	AUTO(strings_clear) struct strings headline = passage_lines(&without_id, draw_headline, AS_IN_FULL);
+	AUTO(strings_clear) struct strings failure = passage_lines(incident, draw_failure, AS_ON_SCREEN);
+	const char *message = incident->exception ? incident->exception->message : NULL;
+	bool message_apart =
+		message && (strchr(message, '\n') || text_width(failure.items[0]) > HEADING_WIDTH_MAX);
+	AUTO(free_string) char *summary = render_summary(incident);
+	AUTO(free_string)
+	char *heading =
+		message_apart ? text_fit_start(summary, HEADING_WIDTH_MAX) : text_copy(failure.items[0]);
+	const char *opening = text_after_prefix(headline.items[0], "spotter: ");
+
+	if (!incident->exception && text_has_suffix(heading, "."))
+		heading[strlen(heading) - 1] = '\0';
+	MARKUP(page->out,
+	       "<header>\n<p class=\"opening\"><span class=\"badge %s\">%s</span> <b>%s</b> "
+	       "<span class=\"muted\">incident <code>%s</code></span></p>\n<h1>%s</h1>\n",
+	       incident->kind == INCIDENT_SNAPSHOT ? "accent" : "bad", incident_kind_names[incident->kind],
+	       opening ? opening : headline.items[0], incident->id, heading);
+	if (message_apart)
+		write_message(page->out, incident->exception);
+	for (size_t i = 1; i < failure.count; i++)
+		write_paragraph(page->out, failure.items[i]);
+	MARKUP(page->out, "</header>\n");
+}
+
+static void write_list(FILE *out, const struct strings *items)
+{
+	MARKUP(out, "<ul>\n");
+	FOREACH(item, items) {
+		MARKUP(out, "<li>");
+		markup_prose(out, *item);
+		MARKUP(out, "</li>\n");
+	}
+	MARKUP(out, "</ul>\n");
+}
+
+static void write_finding(FILE *out, const struct finding *finding, bool leading)
+{
+	static const char *const tones[] = {
+		[CONFIDENCE_HINT] = "", [CONFIDENCE_LIKELY] = "warn", [CONFIDENCE_CERTAIN] = "bad"
+	};
+
+	MARKUP(out,
+	       "<article class=\"finding%s\">\n<p><span class=\"badge %s\">%s</span> <span class=\"muted "
+	       "mono\">%s, %s</span></p>\n<h3>",
+	       leading ? " leading" : "", tones[finding->confidence], finding_label(finding), finding->id,
+	       confidence_names[finding->confidence]);
+	markup_prose(out, finding->summary ? finding->summary : finding->id);
+	MARKUP(out, "</h3>\n");
+	if (finding->evidence.count + finding->advice.count > 0) {
+		MARKUP(out, "<div class=\"reasons\">\n");
+		if (finding->evidence.count > 0) {
+			MARKUP(out, "<div class=\"evidence\"><h4>Evidence</h4>\n");
+			write_list(out, &finding->evidence);
+			MARKUP(out, "</div>\n");
+		}
+		if (finding->advice.count > 0) {
+			MARKUP(out, "<div class=\"advice\"><h4>Next</h4>\n");
+			write_list(out, &finding->advice);
+			MARKUP(out, "</div>\n");
+		}
+		MARKUP(out, "</div>\n");
+	}
+	MARKUP(out, "</article>\n");
+}
+
+static void write_findings(struct incident_page *page)
+{
+	const struct finding *leading = cause_leading(page->incident);
+
+	if (!leading) {
+		write_values(page, draw_cause, AS_ON_SCREEN);
+		return;
+	}
+	write_finding(page->out, leading, true);
+	FOREACH(finding, &page->incident->findings)
+		if (finding != leading)
+			write_finding(page->out, finding, false);
+}
+
+static void write_circumstances(struct incident_page *page)
+{
+	MARKUP(page->out, "<dl class=\"fields\">\n");
+	write_fields(page, draw_recurrence, AS_ON_SCREEN);
+	write_fields(page, draw_process, AS_IN_FULL);
+	write_fields(page, draw_thread, AS_ON_SCREEN);
+	write_fields(page, draw_wait, AS_ON_SCREEN);
+	write_fields(page, draw_signal, AS_ON_SCREEN);
+	write_fields(page, draw_interpreter, AS_IN_FULL);
+	write_fields(page, draw_when, AS_IN_FULL);
+	MARKUP(page->out, "</dl>\n");
+}
+
+/* What `write` writes, or an empty string. */
+static char *written_by(struct incident_page *page, void (*write)(struct incident_page *page))
+{
+	FILE *out = page->out;
+	char *html = NULL;
+	size_t length = 0;
+
+	page->out = open_memstream(&html, &length);
+	if (!page->out)
+		out_of_memory();
+	write(page);
+	if (fclose(page->out) != 0)
+		out_of_memory();
+	page->out = out;
+	return html;
+}
+
+static void write_data_fields(struct incident_page *page)
+{
+	write_fields(page, draw_fault_file, AS_ON_SCREEN);
+	write_fields(page, draw_all_data, AS_IN_FULL);
+	write_fields(page, draw_open_files, AS_ON_SCREEN);
+}
+
+static void write_data(struct incident_page *page)
+{
+	AUTO(free_string) char *fields = written_by(page, write_data_fields);
+
+	if (fields[0] != '\0')
+		fprintf(page->out, "<dl class=\"fields\">\n%s</dl>\n", fields);
+}
+
+static void write_change(FILE *out, const struct change *change)
+{
+	AUTO(free_string) char *text = render_change(change);
+
+	MARKUP(out, "<dt>%s</dt><dd><code>%s</code>", change_kind_names[change->kind], text);
+	if (change->on_stack)
+		MARKUP(out, " <span class=\"badge bad\">on the failing stack</span>");
+	if (change->shadowed_through)
+		MARKUP(out, " <span class=\"badge warn\">shadowed through %s</span>",
+		       change->shadowed_through);
+	if (change->before_path && !text_equal(change->before_path, change->after_path))
+		MARKUP(out, "<div class=\"muted\">was <code>%s</code></div>", change->before_path);
+	if (change->after_path)
+		MARKUP(out, "<div class=\"muted\">now <code>%s</code></div>", change->after_path);
+	MARKUP(out, "</dd>\n");
+}
+
+static void write_changes(struct incident_page *page)
+{
+	const struct software_changes *changes = page->incident->changes;
+
+	if (!changes || !changes->good_run || page->incident->kind == INCIDENT_SNAPSHOT)
+		return;
+	if (changes->total == 0) {
+		write_values(page, draw_changes, AS_IN_FULL);
+		return;
+	}
+	MARKUP(page->out, "<p class=\"muted\">The job last worked in run <code>%s</code>, started ",
+	       changes->good_run);
+	markup_time(page->out, changes->good_run_started);
+	MARKUP(page->out, ".%s</p>\n<dl class=\"fields changes\">\n",
+	       changes->complete ? "" : " Not all of the two runs' software is known.");
+	FOREACH(change, &changes->differences)
+		write_change(page->out, change);
+	MARKUP(page->out, "</dl>\n");
+	if (changes->total > (int64_t)changes->differences.count)
+		MARKUP(page->out,
+		       "<p class=\"muted\">And %" PRId64 " more: <code>spotter diff %s %s</code></p>\n",
+		       changes->total - (int64_t)changes->differences.count, changes->good_run,
+		       page->incident->run);
+}
+
+static void write_output_lines(FILE *out, const struct strings *lines, size_t start, size_t end)
+{
+	MARKUP(out, "<pre class=\"output\">\n");
+	for (size_t i = start; i < end; i++) {
+		markup_lines(out, lines->items[i]);
+		MARKUP(out, "\n");
+	}
+	MARKUP(out, "</pre>\n");
+}
+
+static void write_output(struct incident_page *page)
+{
+	const struct strings *lines = &page->incident->output;
+	size_t earlier = lines->count > OUTPUT_LINES_OPEN * 3 / 2 ? lines->count - OUTPUT_LINES_OPEN : 0;
+
+	if (earlier > 0) {
+		MARKUP(page->out, "<details class=\"earlier\"><summary>%zu earlier lines</summary>", earlier);
+		write_output_lines(page->out, lines, 0, earlier);
+		MARKUP(page->out, "</details>\n");
+	}
+	if (lines->count > 0)
+		write_output_lines(page->out, lines, earlier, lines->count);
+}
+
+static void write_gaps(struct incident_page *page)
+{
+	if (page->incident->gaps.count > 0)
+		write_list(page->out, &page->incident->gaps);
+}
+
+static void write_the_rest(struct incident_page *page)
+{
+	write_listings(page, draw_setting, true);
+	write_listings(page, draw_fault, true);
+	write_listings(page, draw_registers, false);
+	write_listings(page, draw_all_resources, false);
+	write_listings(page, draw_opens, false);
+	write_listings(page, draw_all_files, false);
+	write_listings(page, draw_modules, false);
+	write_listings(page, draw_environment, true);
+}
+
+static const struct part {
+	const char *id;
+	const char *link;
+	const char *title;
+	void (*write)(struct incident_page *page);
+} parts[] = {
+	{ "findings", "Findings", "Findings", write_findings },
+	{ "context", "Context", "Where and when", write_circumstances },
+	{ "stack", "Stack", "Stack", write_failing_stack },
+	{ "exceptions", "Exceptions", "Exceptions behind it", write_related_exceptions },
+	{ "data", "Data", "Data and files", write_data },
+	{ "changes", "Changes", "Since it last worked", write_changes },
+	{ "course", "Plots", "Step and memory", write_course },
+	{ "processes", "Processes", "Other processes", write_other_processes },
+	{ "threads", "Threads", "Other threads", write_other_threads },
+	{ "output", "Output", "Last output", write_output },
+	{ "gaps", "Not known", "Not known", write_gaps },
+	{ "record", "More", "The rest of the record", write_the_rest },
+};
+
+void render_incident_page(FILE *out, const struct incident *incident)
+{
+	struct incident_page page = { .out = out, .incident = incident, .frames_left = FRAMES_MAX };
+	AUTO(strings_clear) struct strings bodies = { 0 };
+	AUTO(free_string) char *summary = render_summary(incident);
+	AUTO(free_string)
+	char *whole_title = text_format("%s: %s", incident->name ? incident->name : "A job", summary);
+	AUTO(free_string) char *title = text_fit_start(whole_title, HEADING_WIDTH_MAX);
+
+	FOREACH_ARRAY(part, parts)
+		strings_take(&bodies, written_by(&page, part->write));
+	markup_begin_page(out, title, incident_css);
+	write_header(&page);
+	MARKUP(out, "<nav aria-label=\"Parts of this page\">\n");
+	for (size_t i = 0; i < COUNT(parts); i++)
+		if (bodies.items[i][0] != '\0')
+			MARKUP(out, "<a href=\"#%s\">%s</a>\n", parts[i].id, parts[i].link);
+	MARKUP(out, "</nav>\n");
+	for (size_t i = 0; i < COUNT(parts); i++) {
+		if (bodies.items[i][0] == '\0')
+			continue;
+		MARKUP(out, "<section class=\"card\" id=\"%s\">\n<h2>%s</h2>\n", parts[i].id, parts[i].title);
+		fprintf(out, "%s</section>\n", bodies.items[i]);
+	}
+	markup_end_page(out);
+}

@@ -1,0 +1,170 @@
+/* A stack, folded as in the text report. Here each fold opens. */
+#include <inttypes.h>
+
+#include "../fold.h"
+#include "../words.h"
+#include "incident.h"
+
+#define ROWS_MAX 32
+#define OPEN_FRAMES_MAX 8
+#define NAME_WIDTH_MAX 120
+
+static void write_values_of(FILE *out, const struct frame *frame)
+{
+	if (frame->source) {
+		MARKUP(out, "<pre class=\"source\">");
+		if (frame->line.known)
+			MARKUP(out, "<span class=\"line\">%" PRId64 "</span>", frame->line.value);
+		MARKUP(out, "<code>%s</code></pre>", frame->source);
+	}
+	if (frame->locals.count == 0)
+		return;
+	MARKUP(out, "<dl class=\"locals mono\">");
+	FOREACH(local, &frame->locals)
+		MARKUP(out, "<dt>%s</dt><dd>%s</dd>", local->name, local->value ? local->value : "?");
+	MARKUP(out, "</dl>");
+}
+
+static void write_frame(struct incident_page *page, const struct frame *frame, bool stressed, bool open)
+{
+	AUTO(free_string) char *name = frame_name(frame);
+	AUTO(free_string) char *fitted = symbol_fit(name ? name : NO_SYMBOL, NAME_WIDTH_MAX);
+	AUTO(free_string) char *place = frame_short_place(frame, UNLIMITED);
+	AUTO(free_string) char *whole = frame_whole_place(frame);
+	bool python = frame->kind == FRAME_PYTHON;
+
+	page->frames_left -= page->frames_left > 0;
+	MARKUP(page->out,
+	       "<details class=\"frame%s\"%s><summary><span class=\"badge%s\">%s</span> <code>%s</code> "
+	       "<span class=\"place\">%s%s</span></summary><div class=\"inside\">",
+	       stressed ? " own" : "", open ? " open" : "", python ? " accent" : "", python ? "Py" : "C",
+	       fitted, place, frame->guessed ? " (inferred)" : "");
+	write_values_of(page->out, frame);
+	MARKUP(page->out, "<p class=\"whole mono\">%s%s</p></div></details>\n",
+	       python || text_equal(frame->function, fitted) ? NULL : frame->function, whole);
+}
+
+static void write_note(FILE *out, const char *lead, const char *note)
+{
+	MARKUP(out, "<p class=\"note\">%s%s</p>\n", lead, note);
+}
+
+/* The frames from `start` to before `end`, under what the text report says in their place, if anything. */
+static void write_fold(struct incident_page *page, const struct frame *start, const struct frame *end,
+                       const struct strings *notes)
+{
+	size_t count = end > start ? (size_t)(end - start) : 0;
+	if (count == 0 && notes->count == 0)
+		return;
+
+	AUTO(free_string)
+	char *label = notes->count > 0 ? strings_join(notes, "; ")
+	                               : text_format("%zu frame%s of the runtime", count, plural(count));
+	if (count == 0 || count > page->frames_left) {
+		write_note(page->out, "", label);
+		return;
+	}
+	MARKUP(page->out, "<details class=\"fold\"><summary>%s</summary>\n", label);
+	for (const struct frame *frame = start; frame < end; frame++) {
+		write_frame(page, frame, frame_is_users(frame), false);
+		if (frame->omitted_after.known)
+			MARKUP(page->out, "<p class=\"note\">%" PRId64 " frames are not recorded</p>\n",
+			       frame->omitted_after.value);
+	}
+	MARKUP(page->out, "</details>\n");
+}
+
+static void write_rows(struct incident_page *page, const struct frames *frames)
+{
+	AUTO(rows_clear) struct rows rows = stack_fold(frames, ROWS_MAX);
+	AUTO(strings_clear) struct strings notes = { 0 };
+	const struct frame *own = frames_first_own(frames);
+	const struct frame *stand_in = frames_first_users(frames) ? NULL : frames_first_python(frames);
+	const struct frame *next = frames->items;
+	size_t opened = 0;
+
+	FOREACH(row, &rows) {
+		const struct frame *frame = row->frame;
+		if (!frame) {
+			strings_add(&notes, row->note);
+			continue;
+		}
+		write_fold(page, next, frame, &notes);
+		strings_clear(&notes);
+		bool open = (frame_is_users(frame) || frame == stand_in) &&
+		            (frame->source || frame->locals.count > 0) && opened < OPEN_FRAMES_MAX;
+		opened += open;
+		write_frame(page, frame, frame == own || frame_is_users(frame), open);
+		next = frame + 1;
+	}
+	write_fold(page, next, frames->items + frames->count, &notes);
+}
+
+void write_stack(struct incident_page *page, const struct frames *frames, const char *cut_short)
+{
+	if (frames->count == 0 && !cut_short)
+		return;
+	MARKUP(page->out, "<div class=\"stack\">\n");
+	if (frames->count > 0 && page->frames_left == 0)
+		write_note(page->out, "",
+		           "the page has no room for this stack, which spotter show --full has");
+	else if (frames->count > 0)
+		write_rows(page, frames);
+	if (cut_short)
+		write_note(page->out, "the stack ends early: ", cut_short);
+	MARKUP(page->out, "</div>\n");
+}
+
+bool failing_stack_is_shown(const struct incident *incident)
+{
+	return stack_matters(incident) || (incident->kind == INCIDENT_CRASH && incident->threads.count > 0);
+}
+
+void write_failing_stack(struct incident_page *page)
+{
+	const struct thread *thread = page->incident->threads.items;
+	const struct thread *main_thread = main_thread_shown_apart(page->incident);
+
+	if (!failing_stack_is_shown(page->incident))
+		return;
+	if (thread->frames.count > 0)
+		MARKUP(page->out, "<p class=\"muted\">The innermost call comes first.</p>\n");
+	write_stack(page, &thread->frames, thread->cut_short);
+	if (!main_thread)
+		return;
+	MARKUP(page->out, "<h3>Meanwhile, in the main thread</h3>\n");
+	write_stack(page, &main_thread->frames, main_thread->cut_short);
+}
+
+static void write_exceptions_behind(struct incident_page *page, const struct exception *exception)
+{
+	FOREACH(related, &exception->related) {
+		const char *lead = text_equal(related->relation, "context")  ? "while handling"
+		                   : text_equal(related->relation, "member") ? "holding"
+		                                                             : "from";
+
+		MARKUP(page->out, "<h3><span class=\"muted\">Raised %s</span> %s", lead,
+		       related->type ? related->type : "an exception");
+		if (related->origin)
+			MARKUP(page->out, " <span class=\"muted\">in %s</span>", related->origin);
+		MARKUP(page->out, "</h3>\n");
+		write_message(page->out, related);
+		write_stack(page, &related->frames, NULL);
+		write_exceptions_behind(page, related);
+	}
+}
+
+void write_message(FILE *out, const struct exception *exception)
+{
+	if (!exception->message || exception->message[0] == '\0')
+		return;
+	MARKUP(out, "<pre class=\"message\">");
+	markup_lines(out, exception->message);
+	MARKUP(out, "</pre>\n");
+}
+
+void write_related_exceptions(struct incident_page *page)
+{
+	if (page->incident->exception)
+		write_exceptions_behind(page, page->incident->exception);
+}
