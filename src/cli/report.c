@@ -1,6 +1,7 @@
 /* spotter report */
 #include <fcntl.h>
 
+#include <spotter/render_page.h>
 #include <spotter/upkeep.h>
 
 #include "query.h"
@@ -13,12 +14,25 @@ static const struct query_verb report = {
 		"all of the history that the filters select. With -o -, it goes to standard output.",
 	.operands_max = 1,
 	.writes_file = true,
+	.no_json = true,
 };
 
-static bool write_page(struct query *query, FILE *out)
+static int write_page(struct query *query, FILE *out)
 {
-	report_history(query, out);
-	return true;
+	AUTO(incident_clear) struct incident incident = { 0 };
+	AUTO(run_clear) struct run run = { 0 };
+
+	if (query->operand_count == 0) {
+		report_history(query, out);
+		return EXIT_SUCCESS;
+	}
+	int status = query_load_incident(query, &incident);
+	if (status != PROCEED)
+		return status;
+	if (incident.run)
+		store_load_run(query->store, incident.run, &run);
+	render_incident_page(out, &incident, run.software);
+	return EXIT_SUCCESS;
 }
 
 static int write_to_file(struct query *query)
@@ -28,8 +42,9 @@ static int write_to_file(struct query *query)
 		return EXIT_FAILURE;
 
 	AUTO(close_file) FILE *out = fdopen(fcntl(draft.fd, F_DUPFD_CLOEXEC, 0), "w");
-	if (out && !write_page(query, out))
-		return EXIT_FAILURE;
+	int status = out ? write_page(query, out) : EXIT_SUCCESS;
+	if (status != EXIT_SUCCESS)
+		return status;
 	/* It is as private as the history. */
 	int r = !out || fflush(out) != 0 || ferror(out) ? -(errno ? errno : EIO)
 	                                                : draft_publish(&draft, query->output, 0600, true);
@@ -50,6 +65,6 @@ int verb_report(int argc, char **argv)
 	if (!query.output)
 		return usage_error(report.name, "name the file to write, with -o FILE");
 	if (text_equal(query.output, "-"))
-		return write_page(&query, stdout) ? EXIT_SUCCESS : EXIT_FAILURE;
+		return write_page(&query, stdout);
 	return write_to_file(&query);
 }

@@ -224,6 +224,37 @@ static void write_gaps(struct incident_page *page)
 		write_list(page->out, &page->incident->gaps);
 }
 
+static void write_field(FILE *out, const char *label, const char *value)
+{
+	if (value)
+		MARKUP(out, "<dt>%s</dt><dd>%s</dd>\n", label, value);
+}
+
+static void write_versions(struct incident_page *page)
+{
+	const struct software *software = page->software;
+
+	if (!software)
+		return;
+	MARKUP(page->out, "<dl class=\"fields\">\n");
+	write_field(page->out, "Python", software->python_version);
+	write_field(page->out, "Kernel", software->kernel);
+	write_field(page->out, "CPU", software->cpu);
+	write_field(page->out, "GPU driver", software->gpu_driver);
+	write_field(page->out, "Commit", software->commit);
+	MARKUP(page->out, "</dl>\n");
+	if (software->packages.count == 0)
+		return;
+	MARKUP(page->out,
+	       "<details class=\"listing printed\"><summary>%zu package%s</summary><ul class=\"mono "
+	       "packages\">\n",
+	       software->packages.count, plural(software->packages.count));
+	FOREACH(package, &software->packages)
+		MARKUP(page->out, "<li>%s <span class=\"muted\">%s</span></li>\n", package->name,
+		       package->value);
+	MARKUP(page->out, "</ul></details>\n");
+}
+
 static void write_the_rest(struct incident_page *page)
 {
 	write_listings(page, draw_setting, true);
@@ -253,12 +284,15 @@ static const struct part {
 	{ "threads", "Threads", "Other threads", write_other_threads },
 	{ "output", "Output", "Last output", write_output },
 	{ "gaps", "Not known", "Not known", write_gaps },
+	{ "versions", "Versions", "Versions", write_versions },
 	{ "record", "More", "The rest of the record", write_the_rest },
 };
 
-void render_incident_page(FILE *out, const struct incident *incident)
+void render_incident_page(FILE *out, const struct incident *incident, const struct software *software)
 {
-	struct incident_page page = { .out = out, .incident = incident, .frames_left = FRAMES_MAX };
+	struct incident_page page = {
+		.out = out, .incident = incident, .software = software, .frames_left = FRAMES_MAX
+	};
 	AUTO(strings_clear) struct strings bodies = { 0 };
 	AUTO(free_string) char *summary = render_summary(incident);
 	AUTO(free_string)

@@ -7,7 +7,8 @@
 struct incident_page {
 	FILE *out;
 	const struct incident *incident;
-	size_t frames_left; /* which bounds the page, however many threads there are */
+	const struct software *software; /* NULL if it is not known */
+	size_t frames_left;              /* which bounds the page, however many threads there are */
 };
 
 /* passage.c: sections of the text report, so that the page has the same words. */
