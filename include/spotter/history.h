@@ -19,4 +19,8 @@ struct incident_groups {
 
 /* Of the incidents that the filter selects. Its limit counts groups. */
 struct incident_groups incident_groups_find(struct store *store, const struct store_filter *filter);
+/* The same, and shows `visit` each member, newest first, with its fingerprint. */
+struct incident_groups incident_groups_visit(struct store *store, const struct store_filter *filter,
+                                             void (*visit)(const struct incident *member, void *context),
+                                             void *context);
 void incident_groups_clear(struct incident_groups *groups);

@@ -17,6 +17,8 @@ struct grouping {
 	void *by_fingerprint; /* a tree of search.h */
 	VECTOR(struct open_group *) in_order;
 	struct maybe limit;
+	void (*visit)(const struct incident *member, void *context);
+	void *context;
 };
 
 static int compare_fingerprints(const void *a, const void *b)
@@ -45,8 +47,9 @@ static struct open_group *find_group(struct grouping *grouping, const struct inc
 	return group;
 }
 
-static void add_member(const struct incident *incident, void *grouping)
+static void add_member(const struct incident *incident, void *context)
 {
+	struct grouping *grouping = context;
 	AUTO(free_string) char *made_now = NULL;
 	struct incident borrowed = *incident;
 
@@ -56,13 +59,23 @@ static void add_member(const struct incident *incident, void *grouping)
 		made_now = borrowed.fingerprint;
 	}
 	struct open_group *group = find_group(grouping, &borrowed);
-	if (group)
-		likeness_add(&group->likeness, &borrowed);
+	if (!group)
+		return;
+	likeness_add(&group->likeness, &borrowed);
+	if (grouping->visit)
+		grouping->visit(&borrowed, grouping->context);
 }
 
 struct incident_groups incident_groups_find(struct store *store, const struct store_filter *filter)
 {
-	struct grouping grouping = { .limit = filter->limit };
+	return incident_groups_visit(store, filter, NULL, NULL);
+}
+
+struct incident_groups incident_groups_visit(struct store *store, const struct store_filter *filter,
+                                             void (*visit)(const struct incident *member, void *context),
+                                             void *context)
+{
+	struct grouping grouping = { .limit = filter->limit, .visit = visit, .context = context };
 	struct store_filter unlimited = *filter;
 	struct incident_groups groups = { 0 };
 

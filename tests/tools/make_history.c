@@ -16,12 +16,15 @@
 #define ATTEMPTS_MAX 8
 #define STEP_TIME (2 * SECOND)
 #define CHECKPOINT_STEPS 250
+#define BAD_HOST_BUG 5
+#define BAD_HOST_RATE 5
 #define RUNS_PER_COMMIT 2000
 
 static const char usage[] =
 	"Usage: make_history [--incidents 1000] [--jobs 8] [--hosts 4] [--groups 20] [--days 42]\n"
-	"                    [--seed 1] [--own] DIRECTORY\n"
-	"--incidents counts roots. With --own, the first host's file is this host's.\n";
+	"                    [--seed 1] [--own] [--bad-host] DIRECTORY\n"
+	"--incidents counts roots. With --own, the first host's file is this host's.\n"
+	"With --bad-host, the last host fails five times as often, mostly from one bug.\n";
 
 static const struct bug {
 	enum incident_kind kind;
@@ -59,6 +62,7 @@ struct plan {
 	int64_t days;
 	int64_t seed;
 	bool own;
+	bool bad_host;
 	const char *directory;
 	usec_t now;
 	int64_t workers; /* processes, which share out the hosts */
@@ -84,6 +88,11 @@ static int64_t skewed_below(int64_t limit)
 static char *new_id(void)
 {
 	return text_format("%012" PRIx64, below(INT64_C(1) << 48));
+}
+
+static char *host_name(int64_t number)
+{
+	return text_format("node%02" PRId64, number + 1);
 }
 
 static void check(sqlite3 *db, int result)
@@ -221,9 +230,11 @@ static void add_attempts(sqlite3 *db, const struct plan *plan, struct run *run, 
 	int64_t saved_step = 0;
 	usec_t saved_at = 0;
 	usec_t time = run->started;
+	AUTO(free_string) char *last_host = host_name(plan->hosts - 1);
+	bool on_bad_host = plan->bad_host && text_equal(run->host, last_host);
 
 	for (int64_t number = 1; number <= attempts; number++) {
-		int64_t steps = 10 + below(900);
+		int64_t steps = 10 + below(on_bad_host ? 900 / BAD_HOST_RATE : 900);
 		struct attempt *attempt = PUSH(&run->attempts);
 
 		*attempt = (struct attempt){ .number = number,
@@ -239,7 +250,9 @@ static void add_attempts(sqlite3 *db, const struct plan *plan, struct run *run, 
 			saved_at = time + (steps - steps % CHECKPOINT_STEPS) * STEP_TIME;
 		}
 		if (number <= failures) {
-			fail_attempt(db, run, attempt, skewed_below(plan->groups));
+			fail_attempt(db, run, attempt,
+			             on_bad_host && below(2) == 0 ? BAD_HOST_BUG
+			                                          : skewed_below(plan->groups));
 			attempt->left = saved_step > 0 ? checkpoint_new(saved_step, saved_at) : NULL;
 		}
 		time = attempt->ended + 5 * SECOND;
@@ -276,7 +289,7 @@ static usec_t add_run(sqlite3 *db, const struct plan *plan, const char *host, us
 
 static void make_host(const struct plan *plan, int64_t number)
 {
-	AUTO(free_string) char *host = text_format("node%02" PRId64, number + 1);
+	AUTO(free_string) char *host = host_name(number);
 	AUTO(free_string)
 	char *file = plan->own && number == 0 ? host_file_name(plan->directory)
 	                                      : text_format("%s-%016" PRIx64 ".db", host, plan->seed);
@@ -325,10 +338,15 @@ static int make_hosts(void *context)
 static bool parse_arguments(int argc, char **argv, struct plan *plan)
 {
 	static const struct option table[] = {
-		{ "incidents", required_argument, NULL, 0 }, { "jobs", required_argument, NULL, 0 },
-		{ "hosts", required_argument, NULL, 0 },     { "groups", required_argument, NULL, 0 },
-		{ "days", required_argument, NULL, 0 },      { "seed", required_argument, NULL, 0 },
-		{ "own", no_argument, NULL, 'o' },           { 0 },
+		{ "incidents", required_argument, NULL, 0 },
+		{ "jobs", required_argument, NULL, 0 },
+		{ "hosts", required_argument, NULL, 0 },
+		{ "groups", required_argument, NULL, 0 },
+		{ "days", required_argument, NULL, 0 },
+		{ "seed", required_argument, NULL, 0 },
+		{ "own", no_argument, NULL, 'o' },
+		{ "bad-host", no_argument, NULL, 'b' },
+		{ 0 },
 	};
 	int64_t *numbers[] = { &plan->incidents, &plan->jobs, &plan->hosts,
 		               &plan->groups,    &plan->days, &plan->seed };
@@ -336,6 +354,8 @@ static bool parse_arguments(int argc, char **argv, struct plan *plan)
 	for (int code, index = 0; (code = getopt_long(argc, argv, "", table, &index)) != -1;) {
 		if (code == 'o')
 			plan->own = true;
+		else if (code == 'b')
+			plan->bad_host = true;
 		else if (code != 0 || parse_integer(optarg, numbers[index]) < 0 || *numbers[index] < 1)
 			return false;
 	}

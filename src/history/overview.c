@@ -1,0 +1,358 @@
+/* One pass over the incidents, and one over the runs, which tell what those incidents cost. */
+#include <spotter/cause.h>
+#include <spotter/history_overview.h>
+#include <spotter/run_cost.h>
+
+#include "hosts.h"
+
+/* An incident, as far as its run must know it. */
+struct strike {
+	char *run;
+	char *incident;
+	size_t bug;
+};
+
+struct gathering {
+	struct overview *overview;
+	const struct store_filter *filter;
+	/* JSON objects, as hash tables from a name to its position in the overview's list */
+	json_t *jobs;
+	json_t *hosts;
+	json_t *causes;
+	json_t *bugs;
+	json_t *pairs; /* of a bug with each job and host that it has struck */
+	VECTOR(struct strike) strikes;
+	struct host_stints stints;
+};
+
+#define SORT(vector, compare)                                                                             \
+	((vector)->count > 1 ? qsort((vector)->items, (vector)->count, sizeof(*(vector)->items), compare) \
+	                     : (void)0)
+
+static const char *or_empty(const char *text)
+{
+	return text ? text : "";
+}
+
+/* A new name gets the next position. */
+static size_t position_of(json_t *table, const char *name)
+{
+	json_t *found = json_object_get(table, name);
+	size_t next = json_object_size(table);
+
+	if (found)
+		return (size_t)json_integer_value(found);
+	if (json_object_set_new_nocheck(table, name, json_integer((json_int_t)next)) < 0)
+		out_of_memory();
+	return next;
+}
+
+static size_t find_job(struct gathering *gathering, const char *name)
+{
+	size_t position = position_of(gathering->jobs, or_empty(name));
+
+	if (position == gathering->overview->jobs.count)
+		PUSH(&gathering->overview->jobs)->name = text_copy(or_empty(name));
+	return position;
+}
+
+static size_t find_host(struct gathering *gathering, const char *name)
+{
+	size_t position = position_of(gathering->hosts, or_empty(name));
+
+	if (position == gathering->overview->hosts.count)
+		PUSH(&gathering->overview->hosts)->name = text_copy(or_empty(name));
+	return position;
+}
+
+static bool is_new_pair(struct gathering *gathering, size_t bug, const char *kind, size_t other)
+{
+	AUTO(free_string) char *key = text_format("%zu %s %zu", bug, kind, other);
+	size_t next = json_object_size(gathering->pairs);
+
+	return position_of(gathering->pairs, key) == next;
+}
+
+static void note_time(struct overview *overview, struct overview_job *job, struct time_span span)
+{
+	overview->span.from = earliest(overview->span.from, span.from);
+	overview->span.to = MAX(overview->span.to, span.to);
+	job->latest = MAX(job->latest, span.to);
+}
+
+static void note_cause(struct gathering *gathering, struct overview_host *host,
+                       const struct incident *incident)
+{
+	struct overview *overview = gathering->overview;
+	const struct finding *finding = cause_leading(incident);
+	const char *id = finding && finding->confidence > CONFIDENCE_HINT ? or_empty(finding->id) : "";
+	size_t cause = position_of(gathering->causes, id);
+
+	if (cause == overview->causes.count)
+		PUSH(&overview->causes)->id = text_copy(id);
+	while (host->by_cause.count <= cause)
+		*PUSH(&host->by_cause) = 0;
+	overview->causes.items[cause].count++;
+	host->by_cause.items[cause]++;
+	host->failures++;
+}
+
+static void note_incident(const struct incident *incident, void *context)
+{
+	struct gathering *gathering = context;
+	struct overview *overview = gathering->overview;
+	size_t job = find_job(gathering, incident->name);
+	size_t host = find_host(gathering, incident->host);
+	size_t bug = position_of(gathering->bugs, incident->fingerprint);
+
+	if (bug == overview->bugs.count)
+		*PUSH(&overview->bugs) = (struct overview_bug){ 0 };
+	overview->bugs.items[bug].jobs += is_new_pair(gathering, bug, "job", job);
+	overview->bugs.items[bug].hosts += is_new_pair(gathering, bug, "host", host);
+	overview->incidents++;
+	*PUSH(&overview->jobs.items[job].incidents) = incident->time;
+	note_time(overview, &overview->jobs.items[job], (struct time_span){ incident->time, incident->time });
+	if (overview->newest_incidents.count < OVERVIEW_NEWEST_INCIDENTS)
+		record_copy(&incident_record, PUSH(&overview->newest_incidents), incident);
+	if (incident->kind == INCIDENT_SNAPSHOT) {
+		overview->snapshots++;
+		return;
+	}
+	note_cause(gathering, &overview->hosts.items[host], incident);
+	if (incident->run)
+		*PUSH(&gathering->strikes) =
+			(struct strike){ text_copy(incident->run), text_copy(incident->id), bug };
+}
+
+static int larger_first(int64_t a, int64_t b)
+{
+	return (a < b) - (a > b);
+}
+
+static int compare_strikes(const void *a, const void *b)
+{
+	const struct strike *x = a;
+	const struct strike *y = b;
+	int order = strcmp(x->run, y->run);
+
+	return order != 0 ? order : larger_first((int64_t)x->bug, (int64_t)y->bug);
+}
+
+static size_t first_strike_of(const struct gathering *gathering, const char *run)
+{
+	size_t low = 0;
+
+	for (size_t high = gathering->strikes.count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+		if (strcmp(gathering->strikes.items[middle].run, run) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* Charges each bug with the attempts that it ended. Returns how many bugs struck the run. */
+static int64_t charge_bugs(struct gathering *gathering, const struct run *run)
+{
+	const struct overview_bug *previous = NULL;
+	int64_t different = 0;
+
+	for (size_t i = first_strike_of(gathering, or_empty(run->id));
+	     i < gathering->strikes.count && text_equal(gathering->strikes.items[i].run, run->id); i++) {
+		const struct strike *strike = &gathering->strikes.items[i];
+		struct overview_bug *bug = &gathering->overview->bugs.items[strike->bug];
+
+		different += bug != previous;
+		previous = bug;
+		FOREACH(attempt, &run->attempts) {
+			if (!text_equal(attempt->incident, strike->incident))
+				continue;
+			struct maybe lost = run_cost_of_attempt(run, attempt).time_lost;
+			bug->time_lost += lost.known ? lost.value : 0;
+			bug->costed += lost.known;
+		}
+	}
+	return different;
+}
+
+static void add_to_totals(struct run_totals *totals, const struct run *run)
+{
+	totals->runs++;
+	totals->by_outcome[run->outcome]++;
+	/* By number, since a long run is stored without its middle. */
+	if (run->attempts.count > 0)
+		totals->restarts += MAX(run->attempts.items[run->attempts.count - 1].number, 1) - 1;
+	FOREACH(attempt, &run->attempts) {
+		struct run_cost cost = run_cost_of_attempt(run, attempt);
+
+		if (attempt->outcome != OUTCOME_FAILED && attempt->outcome != OUTCOME_INTERRUPTED)
+			continue;
+		totals->time_lost += cost.time_lost.known ? cost.time_lost.value : 0;
+		totals->time_saved += cost.time_saved.known ? cost.time_saved.value : 0;
+		totals->costed += cost.time_lost.known;
+		totals->uncosted += !cost.time_lost.known;
+	}
+}
+
+struct time_span overview_span_of(const struct overview *overview, usec_t started, usec_t ended, bool running)
+{
+	if (started == 0)
+		return (struct time_span){ ended, ended };
+	return (struct time_span){ started, MAX(started, running && ended == 0 ? overview->now : ended) };
+}
+
+/* Returns the time that the attempts took within the period. */
+static usec_t note_attempts(struct gathering *gathering, struct overview_job *job, const struct run *run)
+{
+	const struct store_filter *filter = gathering->filter;
+	usec_t time = 0;
+
+	FOREACH(attempt, &run->attempts) {
+		struct time_span span = overview_span_of(gathering->overview, attempt->started,
+		                                         attempt->ended, run->outcome == OUTCOME_RUNNING);
+
+		span.from = filter->since.known ? MAX(span.from, filter->since.value) : span.from;
+		span.to = filter->until.known ? MIN(span.to, filter->until.value) : span.to;
+		if (span.to == 0 || span.to < span.from)
+			continue;
+		*PUSH(&job->attempts) = span;
+		note_time(gathering->overview, job, span);
+		time += span.to - span.from;
+	}
+	return time;
+}
+
+static void note_run(const struct run *run, void *context)
+{
+	struct gathering *gathering = context;
+	struct overview *overview = gathering->overview;
+	struct maybe since = gathering->filter->since;
+	bool earlier = since.known && run->started < since.value;
+	int64_t struck = charge_bugs(gathering, run);
+
+	if (earlier && struck == 0 && run->outcome != OUTCOME_RUNNING && run->ended < since.value)
+		return;
+
+	struct host_stint stint = { .job = find_job(gathering, run->name),
+		                    .host = find_host(gathering, run->host),
+		                    .struck = struck,
+		                    .runs_struck = struck > 0 };
+	struct overview_job *job = &overview->jobs.items[stint.job];
+
+	stint.time = note_attempts(gathering, job, run);
+	if (stint.time > 0)
+		*PUSH(&gathering->stints) = stint;
+	overview->hosts.items[stint.host].runs++;
+	overview->hosts.items[stint.host].time_run += stint.time;
+	if (overview->newest_runs.count < OVERVIEW_NEWEST_RUNS)
+		record_copy(&run_record, PUSH(&overview->newest_runs), run);
+	if (earlier) {
+		overview->earlier_runs++;
+		return;
+	}
+	add_to_totals(&overview->totals, run);
+	add_to_totals(&job->totals, run);
+}
+
+static int compare_bugs(const void *a, const void *b)
+{
+	const struct incident_group *x = ((const struct overview_bug *)a)->group;
+	const struct incident_group *y = ((const struct overview_bug *)b)->group;
+	int order = larger_first(x->shared.count, y->shared.count);
+
+	return order != 0 ? order : (x > y) - (x < y);
+}
+
+static int compare_jobs(const void *a, const void *b)
+{
+	const struct overview_job *x = a;
+	const struct overview_job *y = b;
+	int order = larger_first((int64_t)x->incidents.count, (int64_t)y->incidents.count);
+
+	order = order != 0 ? order : larger_first(x->latest, y->latest);
+	return order != 0 ? order : strcmp(x->name, y->name);
+}
+
+static int compare_hosts(const void *a, const void *b)
+{
+	const struct overview_host *x = a;
+	const struct overview_host *y = b;
+	int order = larger_first(x->standing == HOST_STANDS_OUT, y->standing == HOST_STANDS_OUT);
+
+	order = order != 0 ? order : larger_first(x->failures, y->failures);
+	return order != 0 ? order : strcmp(x->name, y->name);
+}
+
+static void gathering_clear(struct gathering *gathering)
+{
+	json_decref(gathering->jobs);
+	json_decref(gathering->hosts);
+	json_decref(gathering->causes);
+	json_decref(gathering->bugs);
+	json_decref(gathering->pairs);
+	FOREACH(strike, &gathering->strikes) {
+		free(strike->run);
+		free(strike->incident);
+	}
+	free(gathering->strikes.items);
+	free(gathering->stints.items);
+}
+
+struct overview overview_gather(struct store *store, const struct store_filter *filter)
+{
+	struct overview overview = { .now = time_wall() };
+	struct store_filter selection = *filter;
+	AUTO(gathering_clear)
+	struct gathering gathering = { .overview = &overview,
+		                       .filter = filter,
+		                       .jobs = json_object(),
+		                       .hosts = json_object(),
+		                       .causes = json_object(),
+		                       .bugs = json_object(),
+		                       .pairs = json_object() };
+
+	selection.limit.known = false;
+	overview.groups = incident_groups_visit(store, &selection, note_incident, &gathering);
+	/* Both lists are in the order in which the fingerprints were met. */
+	for (size_t i = 0; i < overview.bugs.count; i++)
+		overview.bugs.items[i].group = &overview.groups.items[i];
+	SORT(&gathering.strikes, compare_strikes);
+
+	/* Training runs for days, so the period's incidents may belong to runs that began before it. */
+	selection.since.known = false;
+	store_each_run(store, &selection, (struct maybe){ 0 }, note_run, &gathering);
+	hosts_compare(&overview, &gathering.stints);
+
+	SORT(&overview.bugs, compare_bugs);
+	SORT(&overview.jobs, compare_jobs);
+	SORT(&overview.hosts, compare_hosts);
+	return overview;
+}
+
+void overview_clear(struct overview *overview)
+{
+	FOREACH(job, &overview->jobs) {
+		free(job->name);
+		free(job->incidents.items);
+		free(job->attempts.items);
+	}
+	FOREACH(host, &overview->hosts) {
+		free(host->name);
+		free(host->by_cause.items);
+	}
+	FOREACH(cause, &overview->causes)
+		free(cause->id);
+	FOREACH(incident, &overview->newest_incidents)
+		incident_clear(incident);
+	FOREACH(run, &overview->newest_runs)
+		run_clear(run);
+	incident_groups_clear(&overview->groups);
+	free(overview->bugs.items);
+	free(overview->jobs.items);
+	free(overview->hosts.items);
+	free(overview->causes.items);
+	free(overview->newest_incidents.items);
+	free(overview->newest_runs.items);
+	*overview = (struct overview){ 0 };
+}
