@@ -52,7 +52,6 @@ enum host_standing {
 struct overview_host {
 	char *name;
 	int64_t failures; /* incidents, snapshots aside */
-	int64_t runs;
 	usec_t time_run;
 	VECTOR(int64_t) by_cause; /* in the order of the overview's causes; it may end early */
 

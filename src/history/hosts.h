@@ -3,7 +3,7 @@
 
 #include <spotter/history_overview.h>
 
-/* Work of one job on one host. Both are positions in the overview's lists. */
+/* Work of one job on one host. The host is a position in the overview's list. */
 struct host_stint {
 	size_t job;
 	size_t host;

@@ -20,7 +20,8 @@ struct gathering {
 	json_t *hosts;
 	json_t *causes;
 	json_t *bugs;
-	json_t *pairs; /* of a bug with each job and host that it has struck */
+	json_t *workloads; /* the jobs of the stints */
+	json_t *pairs;     /* of a bug with each job and host that it has struck */
 	VECTOR(struct strike) strikes;
 	struct host_stints stints;
 };
@@ -202,25 +203,42 @@ struct time_span overview_span_of(const struct overview *overview, usec_t starte
 	return (struct time_span){ started, MAX(started, running && ended == 0 ? overview->now : ended) };
 }
 
-/* Returns the time that the attempts took within the period. */
-static usec_t note_attempts(struct gathering *gathering, struct overview_job *job, const struct run *run)
+/* The part of the attempt that lies within the period. Returns whether there is one. */
+static bool clip_attempt(const struct gathering *gathering, const struct run *run,
+                         const struct attempt *attempt, struct time_span *ret)
 {
 	const struct store_filter *filter = gathering->filter;
-	usec_t time = 0;
 
-	FOREACH(attempt, &run->attempts) {
-		struct time_span span = overview_span_of(gathering->overview, attempt->started,
-		                                         attempt->ended, run->outcome == OUTCOME_RUNNING);
+	*ret = overview_span_of(gathering->overview, attempt->started, attempt->ended,
+	                        run->outcome == OUTCOME_RUNNING);
+	ret->from = filter->since.known ? MAX(ret->from, filter->since.value) : ret->from;
+	ret->to = filter->until.known ? MIN(ret->to, filter->until.value) : ret->to;
+	return ret->to != 0 && ret->to >= ret->from;
+}
 
-		span.from = filter->since.known ? MAX(span.from, filter->since.value) : span.from;
-		span.to = filter->until.known ? MIN(span.to, filter->until.value) : span.to;
-		if (span.to == 0 || span.to < span.from)
-			continue;
-		*PUSH(&job->attempts) = span;
-		note_time(gathering->overview, job, span);
-		time += span.to - span.from;
-	}
-	return time;
+static bool ended_before(const struct run *run, struct maybe since)
+{
+	return since.known && run->outcome != OUTCOME_RUNNING && MAX(run->started, run->ended) < since.value;
+}
+
+/* What the run tells of bugs and hosts. */
+static void weigh_run(const struct run *run, void *context)
+{
+	struct gathering *gathering = context;
+	struct host_stint stint = { .struck = charge_bugs(gathering, run) };
+	struct time_span span;
+
+	if (ended_before(run, gathering->filter->since))
+		return;
+	stint.job = position_of(gathering->workloads, or_empty(run->name));
+	stint.host = find_host(gathering, run->host);
+	stint.runs_struck = stint.struck > 0;
+	FOREACH(attempt, &run->attempts)
+		if (clip_attempt(gathering, run, attempt, &span))
+			stint.time += span.to - span.from;
+	if (stint.time > 0)
+		*PUSH(&gathering->stints) = stint;
+	gathering->overview->hosts.items[stint.host].time_run += stint.time;
 }
 
 static void note_run(const struct run *run, void *context)
@@ -228,31 +246,52 @@ static void note_run(const struct run *run, void *context)
 	struct gathering *gathering = context;
 	struct overview *overview = gathering->overview;
 	struct maybe since = gathering->filter->since;
-	bool earlier = since.known && run->started < since.value;
-	int64_t struck = charge_bugs(gathering, run);
+	struct time_span span;
 
-	if (earlier && struck == 0 && run->outcome != OUTCOME_RUNNING && run->ended < since.value)
+	if (ended_before(run, since))
 		return;
 
-	struct host_stint stint = { .job = find_job(gathering, run->name),
-		                    .host = find_host(gathering, run->host),
-		                    .struck = struck,
-		                    .runs_struck = struck > 0 };
-	struct overview_job *job = &overview->jobs.items[stint.job];
-
-	stint.time = note_attempts(gathering, job, run);
-	if (stint.time > 0)
-		*PUSH(&gathering->stints) = stint;
-	overview->hosts.items[stint.host].runs++;
-	overview->hosts.items[stint.host].time_run += stint.time;
+	size_t position = find_job(gathering, run->name);
+	struct overview_job *job = &overview->jobs.items[position];
+	FOREACH(attempt, &run->attempts)
+		if (clip_attempt(gathering, run, attempt, &span)) {
+			*PUSH(&job->attempts) = span;
+			note_time(overview, job, span);
+		}
 	if (overview->newest_runs.count < OVERVIEW_NEWEST_RUNS)
 		record_copy(&run_record, PUSH(&overview->newest_runs), run);
-	if (earlier) {
+	if (since.known && run->started < since.value) {
 		overview->earlier_runs++;
 		return;
 	}
 	add_to_totals(&overview->totals, run);
 	add_to_totals(&job->totals, run);
+}
+
+static void weigh_and_note_run(const struct run *run, void *gathering)
+{
+	weigh_run(run, gathering);
+	note_run(run, gathering);
+}
+
+static void gather_runs(struct gathering *gathering, struct store *store, struct store_filter filter)
+{
+	const struct maybe any_outcome = { 0 };
+
+	/* Training runs for days, so the period's incidents may belong to runs that began before it. */
+	filter.since.known = false;
+	if (!store_filter_is_of_incidents(&filter)) {
+		store_each_run(store, &filter, any_outcome, weigh_and_note_run, gathering);
+		return;
+	}
+	/* A host is judged by all its work, also that which met no such incident. */
+	const struct store_filter work = { .until = filter.until,
+		                           .run = filter.run,
+		                           .name = filter.name,
+		                           .host = filter.host,
+		                           .job = filter.job };
+	store_each_run(store, &work, any_outcome, weigh_run, gathering);
+	store_each_run(store, &filter, any_outcome, note_run, gathering);
 }
 
 static int compare_bugs(const void *a, const void *b)
@@ -290,6 +329,7 @@ static void gathering_clear(struct gathering *gathering)
 	json_decref(gathering->hosts);
 	json_decref(gathering->causes);
 	json_decref(gathering->bugs);
+	json_decref(gathering->workloads);
 	json_decref(gathering->pairs);
 	FOREACH(strike, &gathering->strikes) {
 		free(strike->run);
@@ -310,6 +350,7 @@ struct overview overview_gather(struct store *store, const struct store_filter *
 		                       .hosts = json_object(),
 		                       .causes = json_object(),
 		                       .bugs = json_object(),
+		                       .workloads = json_object(),
 		                       .pairs = json_object() };
 
 	selection.limit.known = false;
@@ -319,9 +360,7 @@ struct overview overview_gather(struct store *store, const struct store_filter *
 		overview.bugs.items[i].group = &overview.groups.items[i];
 	SORT(&gathering.strikes, compare_strikes);
 
-	/* Training runs for days, so the period's incidents may belong to runs that began before it. */
-	selection.since.known = false;
-	store_each_run(store, &selection, (struct maybe){ 0 }, note_run, &gathering);
+	gather_runs(&gathering, store, selection);
 	hosts_compare(&overview, &gathering.stints);
 
 	SORT(&overview.bugs, compare_bugs);

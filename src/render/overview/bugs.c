@@ -1,0 +1,230 @@
+/* Groups of incidents, ranked by count and by time lost, and what is known of each. */
+#include <spotter/cause.h>
+
+#include "../fold.h"
+#include "../sections.h"
+#include "../words.h"
+#include "parts.h"
+
+#define RANKED_MAX 8
+#define BUGS_MAX 50 /* and those ranked by time lost */
+#define BUGS_UNFOLDED 3
+#define FRAME_ROWS 6
+
+struct ranking {
+	const struct overview_bug *items[RANKED_MAX];
+	size_t count;
+};
+
+static struct ranking rank_by_time_lost(const struct overview *overview)
+{
+	struct ranking ranking = { 0 };
+
+	FOREACH(bug, &overview->bugs) {
+		size_t place = ranking.count;
+
+		if (bug->time_lost == 0)
+			continue;
+		for (; place > 0 && ranking.items[place - 1]->time_lost < bug->time_lost; place--)
+			if (place < RANKED_MAX)
+				ranking.items[place] = ranking.items[place - 1];
+		if (place < RANKED_MAX)
+			ranking.items[place] = bug;
+		ranking.count = MIN(ranking.count + 1, RANKED_MAX);
+	}
+	return ranking;
+}
+
+static size_t number_of(const struct board *board, const struct overview_bug *bug)
+{
+	return (size_t)(bug - board->overview->bugs.items) + 1;
+}
+
+static void draw_title(const struct board *board, const struct overview_bug *bug)
+{
+	AUTO(free_string) char *summary = render_summary(&bug->group->newest);
+
+	MARKUP(board->out, "<span class=\"rank\">%zu</span><span class=\"what\">", number_of(board, bug));
+	board_text(board->out, summary);
+	MARKUP(board->out, "</span>");
+}
+
+static void draw_time_lost(FILE *out, const struct overview_bug *bug)
+{
+	MARKUP(out, "%s", bug->costed < bug->group->shared.count ? "≥ " : "");
+	board_duration(out, bug->time_lost);
+}
+
+static void draw_ranking(const struct board *board, const struct ranking *ranking, bool by_time)
+{
+	FILE *out = board->out;
+
+	MARKUP(out, "<div id=\"%s\"><h3>%s</h3><ol>\n", by_time ? "by-time" : "by-count",
+	       by_time ? "By time lost" : "By count");
+	for (size_t i = 0; i < ranking->count; i++) {
+		const struct overview_bug *bug = ranking->items[i];
+		const struct overview_bug *top = ranking->items[0];
+
+		MARKUP(out, "<li><a href=\"#group-%zu\">", number_of(board, bug));
+		draw_title(board, bug);
+		MARKUP(out, "<b class=\"number\">");
+		if (by_time)
+			draw_time_lost(out, bug);
+		else
+			board_number(out, bug->group->shared.count);
+		MARKUP(out, "</b><span class=\"bar\"><i style=\"width:%.1f%%\"></i></span></a></li>\n",
+		       by_time ? board_percent(bug->time_lost, top->time_lost)
+		               : board_percent(bug->group->shared.count, top->group->shared.count));
+	}
+	MARKUP(out, "</ol>");
+	if (ranking->count == 0)
+		MARKUP(out, "<p class=\"note\">No loss is known. To tell what a failure cost, spotter needs "
+		            "<code>spotter run --checkpoint</code>.</p>");
+	MARKUP(out, "</div>\n");
+}
+
+static void draw_top_frames(FILE *out, const struct incident *incident)
+{
+	const struct frames *frames = incident->threads.count > 0 ? &incident->threads.items[0].frames : NULL;
+
+	if (incident->exception && incident->exception->frames.count > 0)
+		frames = &incident->exception->frames;
+	if (!frames || frames->count == 0)
+		return;
+
+	AUTO(rows_clear) struct rows rows = stack_fold(frames, FRAME_ROWS);
+	MARKUP(out,
+	       "<ol class=\"top-frames mono\" aria-label=\"Top frames of the newest, innermost first\">");
+	FOREACH(row, &rows) {
+		const struct frame *frame = row->frame;
+		AUTO(free_string) char *name = frame && frame->file ? frame_name(frame) : NULL;
+		AUTO(free_string) char *whole = frame && !name ? frame_describe(frame) : NULL;
+
+		MARKUP(out, "<li class=\"%s\">", frame ? "" : "muted");
+		board_text(out, frame ? (name ? name : whole) : row->note);
+		if (name) {
+			MARKUP(out, " <span class=\"muted\">");
+			board_text(out, path_base_name(frame->file));
+			if (frame->line.known)
+				MARKUP(out, ":%" PRId64, frame->line.value);
+			MARKUP(out, "</span>");
+		}
+		MARKUP(out, "%s</li>", frame && frame->guessed ? " (guessed)" : "");
+	}
+	MARKUP(out, "</ol>");
+}
+
+static void draw_reach(FILE *out, int64_t count, const char *noun, const char *only)
+{
+	if (count == 1)
+		board_text(out, only);
+	else
+		board_count(out, count, noun);
+}
+
+static void draw_bug_facts(const struct board *board, const struct overview_bug *bug)
+{
+	const struct incident *newest = &bug->group->newest;
+	const struct recurrence *shared = &bug->group->shared;
+	const struct finding *finding = cause_leading(newest);
+	AUTO(free_string) char *pattern = render_recurrence(shared);
+	FILE *out = board->out;
+
+	MARKUP(out, "<dl>");
+	if (finding && finding->summary) {
+		AUTO(free_string) char *summary = text_fit_start(finding->summary, KIB);
+		MARKUP(out, "<dt>%s</dt><dd class=\"finding\">", finding_label(finding));
+		markup_prose(out, summary);
+		MARKUP(out, "</dd>");
+	}
+	MARKUP(out, "<dt>History</dt><dd class=\"pattern\">");
+	board_text(out, pattern);
+	MARKUP(out, "</dd><dt>When</dt><dd>");
+	if (shared->count > 1) {
+		board_time(out, shared->first);
+		MARKUP(out, " to ");
+	}
+	board_time(out, shared->last);
+	MARKUP(out, "</dd>");
+	if (bug->costed > 0 && bug->costed < shared->count) {
+		MARKUP(out, "<dt>Time lost</dt><dd>known for ");
+		board_number(out, bug->costed);
+		MARKUP(out, " of them</dd>");
+	}
+	MARKUP(out, "<dt>Fingerprint</dt><dd class=\"mono fingerprint\">");
+	board_text(out, newest->fingerprint);
+	MARKUP(out, "</dd><dt>Newest</dt><dd>");
+	board_command(board, "show", newest->id);
+	MARKUP(out, "</dd></dl>");
+}
+
+static void draw_bug(const struct board *board, const struct overview_bug *bug)
+{
+	const struct incident *newest = &bug->group->newest;
+	AUTO(free_string) char *cause = words_cause(newest);
+	size_t number = number_of(board, bug);
+	FILE *out = board->out;
+
+	MARKUP(out, "<details class=\"group%s\"%s><summary>", number <= RANKED_MAX ? " printed" : "",
+	       number <= BUGS_UNFOLDED ? " open" : "");
+	draw_title(board, bug);
+	MARKUP(out, "<span class=\"note reach\">");
+	if (cause) {
+		board_text(out, cause);
+		MARKUP(out, " &middot; ");
+	}
+	draw_reach(out, bug->jobs, "job", newest->name);
+	MARKUP(out, " on ");
+	draw_reach(out, bug->hosts, "host", newest->host);
+	MARKUP(out, "</span><b class=\"number count\">");
+	board_count(out, bug->group->shared.count, "time");
+	MARKUP(out, "</b><span class=\"note number cost\">");
+	if (bug->costed > 0) {
+		draw_time_lost(out, bug);
+		MARKUP(out, " lost");
+	}
+	/* A link to something within folded details unfolds them. */
+	MARKUP(out, "</span></summary><div id=\"group-%zu\">", number);
+	draw_bug_facts(board, bug);
+	draw_top_frames(out, newest);
+	MARKUP(out, "</div></details>\n");
+}
+
+static bool is_ranked(const struct ranking *ranking, const struct overview_bug *bug)
+{
+	for (size_t i = 0; i < ranking->count; i++)
+		if (ranking->items[i] == bug)
+			return true;
+	return false;
+}
+
+void board_bugs(const struct board *board)
+{
+	const struct overview *overview = board->overview;
+	struct ranking by_time = rank_by_time_lost(overview);
+	struct ranking by_count = { .count = MIN(overview->bugs.count, RANKED_MAX) };
+	size_t left_out = 0;
+	FILE *out = board->out;
+
+	if (overview->bugs.count == 0)
+		return;
+	for (size_t i = 0; i < by_count.count; i++)
+		by_count.items[i] = &overview->bugs.items[i];
+	MARKUP(out,
+	       "<section class=\"card\" id=\"groups\"><h2>Groups</h2>\n<p class=\"note\">A group holds the "
+	       "incidents that look like one bug. Its finding and frames are those of its newest.</p>\n");
+	if (overview->bugs.count > 1 && (by_time.count > 1 || by_count.items[0]->group->shared.count > 1)) {
+		MARKUP(out, "<div class=\"rankings\">");
+		draw_ranking(board, &by_count, false);
+		draw_ranking(board, &by_time, true);
+		MARKUP(out, "</div>\n");
+	}
+	FOREACH(bug, &overview->bugs) {
+		if (number_of(board, bug) <= BUGS_MAX || is_ranked(&by_time, bug))
+			draw_bug(board, bug);
+		else
+			left_out++;
+	}
+	board_left_out(out, left_out, "rarer group", "groups");
+	MARKUP(out, "</section>\n");
+}

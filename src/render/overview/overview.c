@@ -1,0 +1,237 @@
+/* The page's frame: its heading, its figures, what it lacks, and the newest incidents. */
+#include <spotter/render.h>
+
+#include "../words.h"
+#include "parts.h"
+
+#define GAPS_MAX 10
+
+extern const char overview_css[];
+
+static void draw_heading(const struct board *board)
+{
+	const struct overview *overview = board->overview;
+	FILE *out = board->out;
+
+	MARKUP(out, "<header><h1>Incident history</h1>\n<p class=\"muted\">");
+	if (overview->span.to != 0) {
+		board_time(out, overview->span.from);
+		MARKUP(out, " to ");
+		board_time(out, overview->span.to);
+		MARKUP(out, " &middot; ");
+		board_count(out, (int64_t)overview->jobs.count, "job");
+		MARKUP(out, ", ");
+		board_count(out, (int64_t)overview->hosts.count, "host");
+		MARKUP(out, " &middot; ");
+	}
+	MARKUP(out, "written ");
+	markup_time(out, overview->now);
+	MARKUP(out, "</p>\n");
+	if (board->context->filters.count > 0) {
+		MARKUP(out, "<p id=\"filters\">Only what matches");
+		FOREACH(filter, &board->context->filters)
+			MARKUP(out, " <code class=\"badge accent\">%s</code>", *filter);
+		MARKUP(out, "%s</p>\n",
+		       board->context->incidents_filtered
+		               ? " The figures on runs cover the whole of each run that had such an incident."
+		               : "");
+	}
+	if (board->context->with_consequences)
+		MARKUP(out, "<p>Incidents that followed from another are counted too.</p>\n");
+	MARKUP(out, "</header>\n");
+}
+
+static void draw_gaps(const struct board *board)
+{
+	const struct strings *gaps = &board->context->gaps;
+
+	if (gaps->count == 0)
+		return;
+	MARKUP(board->out, "<aside id=\"gaps\" class=\"notice\"><b>This history is incomplete.</b><ul>\n");
+	for (size_t i = 0; i < MIN(gaps->count, GAPS_MAX); i++)
+		MARKUP(board->out, "<li>%s</li>\n", gaps->items[i]);
+	if (gaps->count > GAPS_MAX)
+		MARKUP(board->out, "<li>And %zu more, which <code>spotter list</code> names.</li>\n",
+		       gaps->count - GAPS_MAX);
+	MARKUP(board->out, "</ul></aside>\n");
+}
+
+static void begin_figure(FILE *out, const char *id, const char *label)
+{
+	MARKUP(out, "<div id=\"figure-%s\"><dt>%s</dt><dd class=\"value\">", id, label);
+}
+
+static void begin_remark(FILE *out)
+{
+	MARKUP(out, "</dd><dd class=\"note\">");
+}
+
+static void end_figure(FILE *out)
+{
+	MARKUP(out, "</dd></div>\n");
+}
+
+static void draw_incident_figure(FILE *out, const struct overview *overview)
+{
+	begin_figure(out, "incidents", "Incidents");
+	board_number(out, overview->incidents);
+	begin_remark(out);
+	if (overview->incidents > 0) {
+		MARKUP(out, "in ");
+		board_count(out, (int64_t)overview->bugs.count, "group");
+	}
+	if (overview->snapshots > 0) {
+		MARKUP(out, ", with ");
+		board_count(out, overview->snapshots, "snapshot");
+	}
+	end_figure(out);
+}
+
+static void draw_run_figure(FILE *out, const struct overview *overview)
+{
+	const char *separator = "";
+
+	begin_figure(out, "runs", "Runs");
+	board_number(out, overview->totals.runs);
+	begin_remark(out);
+	for (size_t outcome = 0; outcome < COUNT(overview->totals.by_outcome); outcome++) {
+		if (overview->totals.by_outcome[outcome] == 0)
+			continue;
+		MARKUP(out, "%s", separator);
+		board_number(out, overview->totals.by_outcome[outcome]);
+		MARKUP(out, " %s", outcome_names[outcome]);
+		separator = ", ";
+	}
+	if (overview->earlier_runs > 0) {
+		MARKUP(out, "%snot counting ", separator);
+		board_number(out, overview->earlier_runs);
+		MARKUP(out, " that began earlier");
+	}
+	end_figure(out);
+}
+
+static void draw_cost_figures(FILE *out, const struct run_totals *totals)
+{
+	begin_figure(out, "restarts", "Restarts");
+	board_number(out, totals->restarts);
+	begin_remark(out);
+	if (totals->time_saved > 0) {
+		MARKUP(out, "checkpoints saved ");
+		board_duration(out, totals->time_saved);
+	}
+	end_figure(out);
+
+	begin_figure(out, "lost",
+	             totals->costed > 0 && totals->uncosted > 0 ? "Time lost, at least" : "Time lost");
+	if (totals->costed == 0 && totals->uncosted > 0)
+		MARKUP(out, "unknown");
+	else
+		board_duration(out, totals->time_lost);
+	begin_remark(out);
+	if (totals->uncosted > 0) {
+		MARKUP(out, "not known for ");
+		board_count(out, totals->uncosted, "failed attempt");
+	} else if (totals->costed > 0) {
+		MARKUP(out, "in ");
+		board_count(out, totals->costed, "failed attempt");
+	}
+	end_figure(out);
+}
+
+static void draw_incident_row(const struct board *board, const struct incident *incident)
+{
+	AUTO(free_string) char *summary = render_summary(incident);
+	AUTO(free_string) char *cause = words_cause(incident);
+	FILE *out = board->out;
+
+	MARKUP(out, "<li><span class=\"note\">");
+	board_time(out, incident->time);
+	MARKUP(out, "</span><div><span class=\"what\">");
+	board_text(out, summary);
+	MARKUP(out, "</span><div class=\"note\">");
+	board_text(out, incident->name);
+	MARKUP(out, " on ");
+	board_text(out, incident->host);
+	if (incident->progress.step.known) {
+		AUTO(free_string)
+		char *step = words_step(incident->progress.step.value, incident->progress.exact);
+		MARKUP(out, " &middot; step %s", step);
+	}
+	if (cause) {
+		MARKUP(out, " &middot; ");
+		board_text(out, cause);
+	}
+	if (incident->kind == INCIDENT_CRASH && !incident->fatal)
+		MARKUP(out, " &middot; not fatal");
+	if (incident->caused_by)
+		MARKUP(out, " &middot; followed from another");
+	MARKUP(out, "</div></div>");
+	board_command(board, "show", incident->id);
+	MARKUP(out, "</li>\n");
+}
+
+static void draw_newest_incidents(const struct board *board)
+{
+	const struct overview *overview = board->overview;
+
+	MARKUP(board->out, "<section class=\"card\" id=\"incidents\"><h2>Newest incidents</h2><ol>\n");
+	FOREACH(incident, &overview->newest_incidents)
+		draw_incident_row(board, incident);
+	MARKUP(board->out, "</ol>\n");
+	board_left_out(board->out, (size_t)overview->incidents - overview->newest_incidents.count,
+	               "older incident", "list");
+	MARKUP(board->out, "</section>\n");
+}
+
+static void draw_no_incidents(const struct board *board)
+{
+	const char *words = "No incidents";
+
+	if (board->context->gaps.count > 0)
+		words = "No incidents in what is left to read";
+	else if (board->context->filters.count > 0)
+		words = "No incidents match";
+	MARKUP(board->out, "<section class=\"card\" id=\"nothing\"><h2>%s</h2>\n", words);
+	if (board->overview->jobs.count == 0 && board->context->filters.count == 0)
+		MARKUP(board->out, "<p>To record a job's failures, start it as:</p>"
+		                   "<pre>spotter run python train.py</pre>\n");
+	MARKUP(board->out, "</section>\n");
+}
+
+static void draw_links(FILE *out, const struct overview *overview)
+{
+	MARKUP(out, "<nav><a href=\"#timeline\">Timeline</a><a href=\"#groups\">Groups</a>");
+	if (overview->causes.count > 0)
+		MARKUP(out, "<a href=\"#hosts\">Hosts</a>");
+	if (overview->newest_runs.count > 0)
+		MARKUP(out, "<a href=\"#runs\">Runs</a>");
+	MARKUP(out, "<a href=\"#incidents\">Incidents</a></nav>\n");
+}
+
+void render_overview(FILE *out, const struct overview *overview, const struct overview_context *context)
+{
+	const struct board board = { out, overview, context };
+
+	markup_begin_page(out, "Incident history", overview_css);
+	draw_heading(&board);
+	if (overview->incidents > 0)
+		draw_links(out, overview);
+	draw_gaps(&board);
+	if (overview->jobs.count > 0) {
+		MARKUP(out, "<dl class=\"figures\">\n");
+		draw_incident_figure(out, overview);
+		draw_run_figure(out, overview);
+		draw_cost_figures(out, &overview->totals);
+		MARKUP(out, "</dl>\n");
+	}
+	if (overview->incidents == 0)
+		draw_no_incidents(&board);
+	board_host_alarms(&board);
+	board_timeline(&board);
+	board_bugs(&board);
+	board_hosts(&board);
+	board_runs(&board);
+	if (overview->incidents > 0)
+		draw_newest_incidents(&board);
+	markup_end_page(out);
+}

@@ -1,0 +1,74 @@
+#include "parts.h"
+
+#include "../screen.h"
+#include "../words.h"
+
+#define TEXT_WIDTH_MAX 200
+
+char *board_fit(const char *text)
+{
+	return text_fit_start(text && text[0] != '\0' ? text : "(unknown)", TEXT_WIDTH_MAX);
+}
+
+void board_text(FILE *out, const char *text)
+{
+	AUTO(free_string) char *fitted = board_fit(text);
+	MARKUP(out, "%s", fitted);
+}
+
+void board_number(FILE *out, int64_t number)
+{
+	if (number < 1000) {
+		fprintf(out, "%" PRId64, number);
+		return;
+	}
+	board_number(out, number / 1000);
+	fprintf(out, ",%03" PRId64, number % 1000);
+}
+
+void board_count(FILE *out, int64_t count, const char *noun)
+{
+	board_number(out, count);
+	MARKUP(out, " %s%s", noun, plural((size_t)count));
+}
+
+void board_duration(FILE *out, usec_t duration)
+{
+	AUTO(free_string) char *words = duration > 0 ? duration_format(duration) : text_copy("0");
+	MARKUP(out, "<span class=\"whole\">%s</span>", words);
+}
+
+void board_time(FILE *out, usec_t wall)
+{
+	AUTO(free_string) char *stamp = timestamp_format(wall);
+	AUTO(free_string) char *words = words_local_time(wall, false);
+	MARKUP(out, "<time datetime=\"%s\">%s</time>", stamp, words);
+}
+
+void board_command(const struct board *board, const char *verb, const char *id)
+{
+	const char *folder = board->context->state_dir;
+	AUTO(free_string) char *quoted_folder = folder ? words_quote(folder) : NULL;
+	AUTO(free_string) char *fitted = board_fit(id);
+	AUTO(free_string) char *quoted_id = words_quote(fitted);
+
+	MARKUP(board->out, "<code class=\"command\">spotter %s %s", verb, quoted_id);
+	if (folder)
+		MARKUP(board->out, " <span><span class=\"whole\">--state-dir</span> %s</span>",
+		       quoted_folder);
+	MARKUP(board->out, "</code>");
+}
+
+void board_left_out(FILE *out, size_t count, const char *noun, const char *verb)
+{
+	if (count == 0)
+		return;
+	MARKUP(out, "<p class=\"note left-out\">Not shown: ");
+	board_count(out, (int64_t)count, noun);
+	MARKUP(out, ". <code>spotter %s -n all</code> lists them.</p>\n", verb);
+}
+
+double board_percent(int64_t part, int64_t whole)
+{
+	return whole > 0 ? 100 * (double)MAX(MIN(part, whole), 0) / (double)whole : 0;
+}
