@@ -18,5 +18,11 @@ void run_redact(struct run *run);
 /* Given a process's raw variables and its command, keeps only the variables that bear on a failure. */
 void software_redact(struct software *software, const struct strings *command);
 
+/*
+ * For records that are to be published: the job's home folder becomes ~, and user names, host names and
+ * network addresses become [user], [host], [host2] and so on. `run` is the incident's, and may be empty.
+ */
+void incident_anonymise(struct incident *incident, struct run *run);
+
 /* Whether a variable, flag or key of this name holds a secret: HF_TOKEN and apiKey, but not max_tokens. */
 bool redact_is_secret_name(const char *name);
