@@ -32,25 +32,11 @@ static void note_status(struct sheet *sheet, const json_t *status)
 		           in_seconds(MAX(time_wall() - saved_at, 0)));
 }
 
-static json_t *last_whole_line(char *text)
-{
-	json_t *last = NULL;
-
-	for (const char *line; (line = strsep(&text, "\n"));) {
-		AUTO(json_release) json_t *json = json_loads(line, 0, NULL);
-		if (json_is_object(json)) {
-			json_decref(last);
-			last = TAKE(json);
-		}
-	}
-	return last;
-}
-
 static void ask(struct sheet *sheet, const struct live_run *run)
 {
 	AUTO(control_answer_clear) struct control_answer answer = { 0 };
 	int r = control_ask(run, CONTROL_STATUS, 0, &answer);
-	AUTO(json_release) json_t *status = r == 0 ? last_whole_line(answer.content) : NULL;
+	AUTO(json_release) json_t *status = r == 0 ? control_answer_status(&answer) : NULL;
 
 	if (status)
 		note_status(sheet, status);
@@ -64,7 +50,8 @@ void metrics_note_live_runs(struct sheet *sheet, const struct store_filter *filt
 	struct utsname system = { 0 };
 
 	uname(&system);
-	if (filter->host && !text_equal(filter->host, system.nodename))
+	if (store_filter_is_of_incidents(filter) || filter->job ||
+	    (filter->host && !text_equal(filter->host, system.nodename)))
 		return;
 	int r = live_runs_list(state_dir, filter->name, &runs);
 	if (r < 0) {

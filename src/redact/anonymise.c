@@ -88,7 +88,7 @@ static void learn_record(struct identity *identity, const struct incident *incid
 	learn_arguments(identity, &run->command);
 
 	/* Where the record does not say whose job it was, it was most likely the reader's. */
-	const struct passwd *reader = software->user ? NULL : getpwuid(getuid());
+	const struct passwd *reader = getpwuid(getuid());
 	if (reader)
 		identity_learn_user(identity, reader->pw_name);
 	if (reader && identity->homes.count == 0)
@@ -143,11 +143,11 @@ static void remove_from_command(const struct identity *identity, struct strings 
 {
 	for (size_t i = 1; i < command->count; i++) {
 		const char *flag = command->items[i - 1];
-		const char *label = text_matches(flag, "--*user*")
-		                            ? identity_label(identity, command->items[i], false)
-		                    : text_matches(flag, "--*addr") || text_matches(flag, "--host*")
-		                            ? identity_label(identity, command->items[i], true)
+		bool is_host = text_matches(flag, "--*addr") || text_matches(flag, "--host*");
+		const char *label = is_host || text_matches(flag, "--*user*")
+		                            ? identity_label(identity, command->items[i], is_host)
 		                            : NULL;
+
 		if (label)
 			text_replace(&command->items[i], text_copy(label));
 	}

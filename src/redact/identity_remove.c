@@ -98,7 +98,7 @@ static bool shows_user(const struct place *place, const char *end)
 
 static bool shows_host(const struct place *place, const char *end)
 {
-	static const char *const before[] = { "://", "crashes were on ", "host than " };
+	static const char *const before[] = { "://", "were on ", "host than ", "on node ", "on host " };
 	static const char *const keys[] = { "host",     "hostname", "node",    "nodename",
 		                            "nodelist", "addr",     "endpoint" };
 	const char *at = place->at;
@@ -107,7 +107,13 @@ static bool shows_host(const struct place *place, const char *end)
 	bool after_user = previous(place) == '@' && at - place->start > 1 && is_in(at[-2], LETTERS DIGITS);
 	bool before_port = end[0] == ':' && strspn(end + 1, DIGITS) >= 4 && !is_in(previous(place), "/_.-");
 
-	return (ends_file_name(end) &&
+	/* Open MPI's folders, and TensorBoard's files */
+	bool in_file_name =
+		follows(place, "/ompi.") || (previous(place) == '.' && at - place->start > 1 &&
+	                                     is_in(at[-2], DIGITS) && strstr(place->start, "tfevents."));
+
+	return (in_file_name && !is_in(*end, "_-")) ||
+	       (ends_file_name(end) &&
 	        (after_process || after_user || before_port || follows_any(place, before, COUNT(before)))) ||
 	       is_value_of(place, keys, COUNT(keys), end);
 }
