@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from harness import PYTHON, process_state, wait_until
+from harness import PYTHON, is_alive, process_state, wait_until
 
 CTRL_C, CTRL_D, CTRL_Z, CTRL_BACKSLASH = "\x03", "\x04", "\x1a", "\x1c"
 ECHO_LINES = """
@@ -123,8 +123,9 @@ def test_an_interactive_shell_has_job_control(box, shell, prefix):
     shell.send(CTRL_Z)
     shell.expect(r"(?s)Stopped.*inner2> ")
     shell.send("kill -9 %1\n")
-    wait_until(lambda: not os.path.exists(f"/proc/{job}"), "the inner shell to reap its job")
-    shell.send("exit 0\n")
+    wait_until(lambda: not is_alive(job), "the job to die")
+    # At its prompt, bash may miss a SIGCHLD. Waiting for another child makes it reap.
+    shell.send("/bin/true; exit 0\n")
     assert shell.status() == 0
     assert "no job control" not in shell.text
 
