@@ -17,7 +17,7 @@ DAEMONS = ["systemd", "systemd-journald", "systemd-shutdown"]
 AT_BOOT = ["systemd-journald.service", "systemd-sysusers.service", "systemd-tmpfiles-setup.service"]
 OTHER_UNITS = ["systemd-journald.socket", "systemd-journald-dev-log.socket", "systemd-reboot.service"]
 POLL_INTERVAL = 0.3
-USER, USER_ID = "ada", 1000
+USER, USER_ID = "researcher", 1000
 
 INIT = """#!/bin/sh -e
 mount -t devtmpfs devtmpfs /dev
@@ -27,7 +27,7 @@ for folder in etc home; do
     test -d /var/$folder || cp -a /$folder /var/
     mount --bind /var/$folder /$folder
 done
-chown -R ada:ada /home/ada
+chown -R researcher:researcher /home/researcher
 exec /lib/systemd/systemd
 """
 UNITS = {

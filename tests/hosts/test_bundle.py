@@ -18,7 +18,7 @@ pytestmark = pytest.mark.root
 ENVS = Path(os.environ.get("SPOTTER_ENVS", "/var/tmp/spotter-envs"))
 OLD_SYSTEM = ENVS / "glibc2.17/x86_64-conda-linux-gnu/sysroot"
 PYTHON = ENVS / "py3.11/bin/python"
-HOME = "/home/ada"
+HOME = "/home/researcher"
 BUNDLE = f"{HOME}/my tools: $LIB/spotter"
 USER = {"HOME": HOME, "PATH": f"{HOME}/.local/bin:{PATH}"}
 
@@ -94,7 +94,7 @@ def test_the_hosts_modules_stay_out_of_spotter(host):
     for name in ("libnss_sss.so.2", "libdebuginfod.so.1"):
         plant_fatal_library(host, f"/lib/{name}")
     host.path("/etc/nsswitch.conf").write_text("passwd: sss files\ngroup: sss files\n")
-    host.path("/etc/passwd").write_text(f"ada:x:65534:65534::{HOME}:/bin/sh\n")
+    host.path("/etc/passwd").write_text(f"researcher:x:65534:65534::{HOME}:/bin/sh\n")
     env = {"PATH": USER["PATH"], "DEBUGINFOD_URLS": "file:///nowhere"}
     result = host.execute("spotter", "run", PYTHON, "-c", "import ctypes; ctypes.string_at(0)", env=env)
     assert result.status == -signal.SIGSEGV
@@ -136,7 +136,8 @@ def test_a_copy_of_the_launcher_says_what_is_wrong(host):
 def test_it_ships_manuals_completions_units_and_licences(host):
     share = host.path(f"{BUNDLE}/share")
     for name in ("man/man1/spotter.1", "man/man5/spotter-job.5", "bash-completion/completions/spotter",
-                 "zsh/site-functions/_spotter", "doc/spotter/COPYING", "doc/spotter/licences/common-licenses/LGPL-2.1"):
+                 "zsh/site-functions/_spotter", "doc/spotter/COPYING", "doc/spotter/licences/common-licenses/LGPL-2.1",
+                 "spotter/incident.schema.json"):
         assert (share / name).stat().st_size > 0
     assert "%h/.local/bin/spotter" in (share / "systemd/user/spotter@.service").read_text()
     licences = share / "doc/spotter/licences"

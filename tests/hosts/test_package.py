@@ -67,9 +67,10 @@ def test_lintian_finds_nothing(built):
 
 
 def test_example(host):
-    set_up_example(host.path("/usr/share/doc/spotter/examples"), host.path("/home/ada"))
-    host.give_away("/home/ada")
-    check_example(lambda *command: host.execute(*command, cwd="/home/ada", env={"HOME": "/home/ada"}), PYTHON)
+    set_up_example(host.path("/usr/share/doc/spotter/examples"), host.path("/home/researcher"))
+    host.give_away("/home/researcher")
+    check_example(lambda *command: host.execute(*command, cwd="/home/researcher", env={"HOME": "/home/researcher"}),
+                  PYTHON)
 
 
 def test_contents(host):
@@ -77,7 +78,8 @@ def test_contents(host):
                  "/usr/lib/systemd/catalog/spotter.catalog", "/etc/spotter", "/etc/needrestart/conf.d/spotter.conf",
                  "/usr/share/man/man1/spotter.1.gz", "/usr/share/man/man5/spotter-job.5.gz",
                  "/usr/share/bash-completion/completions/spotter", "/usr/share/zsh/vendor-completions/_spotter",
-                 "/usr/share/doc/spotter/docs/install.md", "/usr/share/doc/spotter/examples/train.conf"):
+                 "/usr/share/doc/spotter/docs/install.md", "/usr/share/doc/spotter/examples/train.conf",
+                 "/usr/share/spotter/incident.schema.json"):
         assert host.path(name).exists(), name
     assert as_root(host, "id", "--group", "--name", "spotter") == "spotter\n"
     enabled = {str(link.relative_to(host.path("/etc/systemd")))

@@ -285,9 +285,9 @@ def test_the_job_is_not_root_and_reaches_devices_and_data(guest, job):
     assert probe.systemctl("show -p DevicePolicy,DeviceAllow").split() == ["DevicePolicy=auto"]
 
 
-@pytest.mark.parametrize("name, unit", [("shared", ""), ("owned", "User=bo")])
+@pytest.mark.parametrize("name, unit", [("shared", ""), ("owned", "User=owner")])
 def test_the_group_reads_the_history_and_others_do_not(guest, job, name, unit):
-    guest.output("echo 'u bo 1001' | systemd-sysusers -")
+    guest.output("echo 'u owner 1001' | systemd-sysusers -")
     failing = job(name, "exit 3", unit=unit)
     failing.systemctl("start")
     failing.wait(ActiveState="failed")

@@ -24,7 +24,7 @@ def test_no_secret_is_stored_or_reported(box):
         using ghp_A{shaped}
     """)
     result = box.run(*box.python(JOB), log, "--api-key", flag, f"wandb.token={setting}", "max_tokens=512",
-                     env={"HF_TOKEN": variable, "DATA_PATH": f"ftp://ada:{password}@store/set"})
+                     env={"HF_TOKEN": variable, "DATA_PATH": f"ftp://lab:{password}@store/set"})
     shown = result.err + box.spotter("show", "--full").out + box.spotter("show", "--json").out
     stored = stored_bytes(box)
 
@@ -33,7 +33,7 @@ def test_no_secret_is_stored_or_reported(box):
     assert [secret for secret in made if secret in shown or secret.encode() in stored] == []
     incident = box.incident()
     assert incident["environment"]["HF_TOKEN"] is None
-    assert incident["environment"]["DATA_PATH"] == "ftp://ada:[redacted]@store/set"
+    assert incident["environment"]["DATA_PATH"] == "ftp://lab:[redacted]@store/set"
     assert incident["process"]["command"][2:] == [
         str(log), "--api-key", "[redacted]", "wandb.token=[redacted]", "max_tokens=512"]
     assert "token in use: [redacted]" in incident["output"]
@@ -67,6 +67,6 @@ def test_a_secret_that_only_the_crashed_child_had_is_known(box):
 
 
 def test_only_variables_that_bear_on_a_failure_keep_their_values(box):
-    box.run("sh", "-c", "kill -SEGV $$", env={"NCCL_DEBUG": "INFO", "PATIENT": "Ada"})
+    box.run("sh", "-c", "kill -SEGV $$", env={"NCCL_DEBUG": "INFO", "PATIENT": "4711"})
     environment = box.incident()["environment"]
     assert (environment["NCCL_DEBUG"], environment["PATIENT"]) == ("INFO", None)

@@ -162,11 +162,11 @@ static void other_values_are_read_as_they_were_meant(UNUSED void **state)
 
 	assert_null(
 		parse("",
-	              "[job]\ncommand = a\nname = Ada's job # hers\ndirectory = \u201c/a b\u201d ; there\n"
+	              "[job]\ncommand = a\nname = Team's job # ours\ndirectory = \u201c/a b\u201d ; there\n"
 	              "Hang Timeout = 2h\ncheckpoint = c\nresume = '--from {checkpoint}'\n"
 	              "environment =\n  A=one two\n  B=it's # so\n  C=x;y\n",
 	              &options));
-	assert_string_equal(options.name, "Ada's job");
+	assert_string_equal(options.name, "Team's job");
 	assert_string_equal(options.directory, "/a b");
 	assert_int_equal(options.hang_timeout, 2 * HOUR);
 	assert_words(&options.resume, "--from|{checkpoint}");

@@ -55,8 +55,8 @@ static void secrets_leave_the_output(UNUSED void **state)
 		{ "Namespace(hf_token='abc', lr=1)", "Namespace(hf_token='" R "', lr=1)" },
 		{ "Command '['get', '--password', 'abc']' died",
 		  "Command '['get', '--password', '" R "']' died" },
-		{ "https://ada:a/b@example.org/x.git@main", "https://ada:" R "@example.org/x.git@main" },
-		{ "postgres://ada:p@ss@db:5432/runs", "postgres://ada:" R "@db:5432/runs" },
+		{ "https://lab:a/b@example.org/x.git@main", "https://lab:" R "@example.org/x.git@main" },
+		{ "postgres://lab:p@ss@db:5432/runs", "postgres://lab:" R "@db:5432/runs" },
 		{ "redis://:abc@cache", "redis://:" R "@cache" },
 		{ "https://" SECRET "@example.org/x.git", "https://" R "@example.org/x.git" },
 		{ "https://example.org/a?X-Amz-Signature=0af3&part=2",
@@ -91,7 +91,7 @@ static void evidence_is_left_alone(UNUSED void **state)
 {
 	static const char *const lines[] = {
 		"tokenizer=gpt2 max_tokens=512 eos_token=</s> --key-padding 3 use_auth_token=True",
-		"/data/tokens.bin /data/secret/train.bin /home/ada/.cache/huggingface/token: No such file",
+		"/data/tokens.bin /data/secret/train.bin /home/lab/.cache/huggingface/token: No such file",
 		"torch::auth::Token::key(std::pair<Secret::Key, int>) hf_hub_download_with_progress",
 		"sha256 9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08",
 		"KeyError: 'label'; Missing key: encoder.weight caption_key=caption",
@@ -100,7 +100,7 @@ static void evidence_is_left_alone(UNUSED void **state)
 		"    token = AddedToken(text); auth = make_auth()",
 		"dataloader_key = eval_dataset_name",
 		"token: 50256, tokens/s: 1200",
-		"--credentials /etc/cloud/ada.json --token $HF_TOKEN",
+		"--credentials /etc/cloud/lab.json --token $HF_TOKEN",
 		"    login(token=os.environ[\"HF_TOKEN\"])",
 	};
 
@@ -140,7 +140,7 @@ static void the_environment_keeps_only_what_bears_on_a_failure(UNUSED void **sta
 	pairs_add(&incident.environment, "CUDA_VISIBLE_DEVICES", "0,1");
 	pairs_add(&incident.environment, "EDITOR", "vi");
 	pairs_add(&incident.environment, "SLURM_JWT", SECRET);
-	pairs_add(&incident.environment, "DATA_PATH", "ftp://ada:pw@store/x");
+	pairs_add(&incident.environment, "DATA_PATH", "ftp://lab:pw@store/x");
 	strings_add(&incident.output, "got " SECRET " and own-secret-1");
 	setenv("OWN_PASSWORD", "own-secret-1", 1);
 	incident_redact(&incident);
@@ -150,7 +150,7 @@ static void the_environment_keeps_only_what_bears_on_a_failure(UNUSED void **sta
 	assert_string_equal(pairs_get(&incident.environment, "CUDA_VISIBLE_DEVICES"), "0,1");
 	assert_null(pairs_get(&incident.environment, "EDITOR"));
 	assert_null(pairs_get(&incident.environment, "SLURM_JWT"));
-	assert_string_equal(pairs_get(&incident.environment, "DATA_PATH"), "ftp://ada:" R "@store/x");
+	assert_string_equal(pairs_get(&incident.environment, "DATA_PATH"), "ftp://lab:" R "@store/x");
 	assert_string_equal(incident.output.items[0], "got " R " and " R);
 }
 
@@ -189,7 +189,7 @@ static void locals_lose_secrets_and_keep_data(UNUSED void **state)
 		{ "token", "'" SECRET "'", R },
 		{ "hf_token", "u'abc'", R },
 		{ "authkey", "b'\\x01\\x02'... (32 bytes)", R },
-		{ "auth", "('ada', 'hunter2')", R },
+		{ "auth", "('lab', 'hunter2')", R },
 		{ "api_keys", "['abc', 'def']", R },
 		{ "config", "{'api_key': 'two words', 'lr': 0.1}", "{'api_key': '" R "', 'lr': 0.1}" },
 		{ "config", "{'db': {'password': b'it\\'s\"'}}", "{'db': {'password': b'" R "'}}" },
@@ -228,7 +228,7 @@ static void locals_lose_secrets_and_keep_data(UNUSED void **state)
 static void source_loses_literal_secrets_only(UNUSED void **state)
 {
 	static const char *const cases[][2] = {
-		{ "connect(user='ada', password='hunter2')", "connect(user='ada', password='" R "')" },
+		{ "connect(user='lab', password='hunter2')", "connect(user='lab', password='" R "')" },
 		{ "api_key: str = \"abc\"", "api_key: str = \"" R "\"" },
 		{ "os.environ['HF_TOKEN'] = 'abc'", "os.environ['HF_TOKEN'] = '" R "'" },
 		{ "os.getenv('HF_TOKEN', 'abc123')", "os.getenv('HF_TOKEN', '" R "')" },
