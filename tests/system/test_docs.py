@@ -145,7 +145,7 @@ def test_command(job, past, written, command):
         job.launch("python", "train.py", env={"WAIT": 1}).expect("step 1")
         live, = job.query("status")
         names.update(RUN=live["id"], PID=str(live["processes"][0]["pid"]))
-    if "--job" in command:
+    if command.startswith("spotter run --job"):
         service, = [block for block in blocks(COMMANDS[written].page) if "[job]" in block.text]
         install_job_file(job, service.text)
     command = re.sub(r"\b(?=\d*[a-f])[0-9a-f]{8,12}\b", "ID", command)
