@@ -3,7 +3,8 @@
  *
  * Zero is a valid, empty record, and what is unknown stays NULL, empty or not `known`. A record owns
  * all that it points to. Each has a table of fields, from which it is freed, copied, written and read,
- * so a new field is one line here and one row there.
+ * so a new field is one line here and one row there. An incident's also needs an entry in
+ * schema/incident.schema.json.
  */
 #pragma once
 
