@@ -4,23 +4,46 @@
 #include <spotter/job.h>
 #include <spotter/proc.h>
 
-#include "cli.h"
+#include "query.h"
 
 static int print_help(void)
 {
 	puts("Usage: spotter attach [OPTIONS] PID\n\n"
 	     "Watches a running process and its descendants, and reports if they fail.\n"
 	     "It cannot see their output or restart them. Ctrl-C leaves them running.\n\n"
-	     "Options, as for 'spotter run':\n"
-	     "  --name NAME, --state-dir DIR, --no-locals, --on-incident COMMAND, --hold DURATION");
+	     "Options:\n"
+	     "      --name NAME            The name in the history (default: the script's)\n"
+	     "      --on-incident COMMAND  Run this with each incident's JSON as input\n"
+	     "      --hold DURATION        Keep a crashed process for a debugger\n"
+	     "      --no-locals            Record no Python values\n"
+	     "      --state-dir DIR        Where the history lives\n"
+	     "  -h, --help                 Print this help");
 	return EXIT_SUCCESS;
 }
 
-static bool needs_to_start_the_job(const struct job_options *options)
+/* They are a part of run's, and so are read as run's, before a command that stands for the process. */
+static int check_options(const struct strings *given)
 {
-	return options->restarts > 0 || options->strict || options->checkpoints.count > 0 ||
-	       options->step_pattern || options->hang_timeout != 0 || options->start_timeout != 0 ||
-	       options->trace_files || options->check || options->leftovers != LEFTOVERS_AUTO;
+	static const char *const taken[] = { "name",      "on-incident", "hold",
+		                             "no-locals", "state-dir",   "command" };
+	AUTO(strings_clear) struct strings words = { 0 };
+	AUTO(job_options_clear) struct job_options options = { 0 };
+	AUTO(free_string) char *error = NULL;
+
+	strings_add_all(&words, given);
+	strings_add(&words, "process");
+	int r = job_options_parse(&words, &options, &error);
+	FOREACH(setting, &options.settings) {
+		bool is_taken = false;
+		FOREACH_ARRAY(key, taken)
+			is_taken = is_taken || text_equal(*key, setting->key);
+		if (!is_taken)
+			return usage_error("attach", "--%s is only for a job that 'spotter run' starts",
+			                   setting->key);
+	}
+	if (r < 0)
+		return usage_error("attach", "%s", error);
+	return options.command.count == 1 ? PROCEED : usage_error("attach", "it takes one pid, as a number");
 }
 
 /* The pid is the one word that is a number and no option's value. */
@@ -53,10 +76,13 @@ int verb_attach(int argc, char **argv)
 		if (i != position && !text_equal(argv[i], "--"))
 			strings_add(&words, argv[i]);
 	}
+	strings_add(&words, "--");
+	int verdict = check_options(&words);
+	if (verdict != PROCEED)
+		return verdict;
 	if (position < 0)
 		return usage_error("attach", "which process? Give its pid");
 
-	strings_add(&words, "--");
 	size_t before_command = words.count;
 	AUTO(close_fd) int proc_dir = proc_open(pid);
 	if (proc_dir < 0 || proc_read_status(pid, &status) < 0 || proc_read_command(proc_dir, &words) < 0 ||
@@ -66,11 +92,6 @@ int verb_attach(int argc, char **argv)
 	}
 	if (job_options_parse(&words, &options, &error) < 0)
 		return usage_error("attach", "%s", error);
-	if (options.command.count != words.count - before_command)
-		return usage_error("attach", "it takes one pid");
-	if (needs_to_start_the_job(&options))
-		return usage_error("attach",
-		                   "that option needs the job's output or its start; use 'spotter run'");
 
 	options.attach = status.process;
 	if (!options.directory)
