@@ -136,6 +136,8 @@ static char *explain_failure(struct native *native, const struct native_frame *f
 {
 	const struct site *site = native_frame_site(native, frame);
 
+	if (native->mappings->count == 0)
+		return text_copy("the memory map could not be read");
 	if (site->method != STEP_GUESS)
 		return text_copy("the stack cannot be read beyond this frame");
 	if (site->module)

@@ -181,3 +181,10 @@ def test_a_fault_in_a_mapped_file_gives_the_offset_in_that_file(box):
               for name, file in files_by_name(incident) if "mapped_at" in file]
     assert mapped == [("tokens", 28192, 16384, 32768, True), ("other", None, 4096, 4096, False)]
     assert incident["files"][0]["holds_fault"]
+
+
+def test_a_process_that_forbids_reading_is_not_said_to_run_in_no_code(box):
+    box.run(PYTHON, "-c", "import ctypes; ctypes.CDLL(None).prctl(4, 0, 0, 0, 0); ctypes.string_at(0)")
+    incident = box.incident()
+    assert incident["signal"]["name"] == "SIGSEGV"
+    assert incident["threads"][0]["cut_short"] == "the memory map could not be read"
