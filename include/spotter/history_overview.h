@@ -83,6 +83,9 @@ struct overview {
 struct overview overview_gather(struct store *store, const struct store_filter *filter);
 void overview_clear(struct overview *overview);
 
+/* How many times as often a host's jobs failed there as elsewhere, where they must have failed too. */
+double overview_rate_ratio(const struct overview_host *host);
+
 /* A run or attempt that is still running lasts until now. One whose end is unknown has no length. */
 struct time_span overview_span_of(const struct overview *overview, usec_t started, usec_t ended,
                                   bool running);

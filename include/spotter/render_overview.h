@@ -2,13 +2,15 @@
 #pragma once
 
 #include <spotter/history_overview.h>
+#include <spotter/render_runs.h>
 
 struct overview_context {
-	struct strings filters;  /* as one would type them */
-	struct strings gaps;     /* a sentence on each thing that the history lacks */
-	bool incidents_filtered; /* by something that runs do not have */
-	bool with_consequences;  /* also the incidents that followed from another */
-	const char *state_dir;   /* as the user named it, for the commands; NULL if they did not */
+	struct strings filters;                 /* as one would type them */
+	struct strings gaps;                    /* a sentence on each thing that the history lacks */
+	bool incidents_filtered;                /* by something that runs do not have */
+	bool with_consequences;                 /* also the incidents that followed from another */
+	struct incident_finder whole_incidents; /* since a summary holds only a part of the stack */
+	const char *state_dir; /* as the user named it, for the commands; NULL if they did not */
 };
 
 void render_overview(FILE *out, const struct overview *overview, const struct overview_context *context);

@@ -57,6 +57,11 @@ static void add_dropped(struct strings *gaps, struct dropped dropped, struct may
 	             until, how);
 }
 
+static bool load_whole(void *store, const char *id, struct incident *ret)
+{
+	return store_load_incident(store, id, ret) >= 0;
+}
+
 void report_history(struct query *query, FILE *out)
 {
 	const struct store_filter *filter = &query->filter;
@@ -74,6 +79,7 @@ void report_history(struct query *query, FILE *out)
 		.gaps = gaps,
 		.incidents_filtered = store_filter_is_of_incidents(filter),
 		.with_consequences = filter->all,
+		.whole_incidents = { load_whole, query->store },
 		.state_dir = query->state_dir,
 	};
 	render_overview(out, &overview, &context);

@@ -57,15 +57,23 @@ static double chance_of_at_least(int64_t hits, int64_t tries, double chance)
 	return tail / all;
 }
 
+double overview_rate_ratio(const struct overview_host *host)
+{
+	double here = (double)host->struck_here / host->fair_share;
+	double elsewhere = (double)(host->struck_anywhere - host->struck_here) /
+	                   ((double)host->struck_anywhere - host->fair_share);
+
+	return here / elsewhere;
+}
+
 static bool stands_out(const struct overview_host *host, int64_t runs_struck, size_t hosts)
 {
 	if (runs_struck < RUNS_STRUCK_MIN)
 		return false;
 
 	double share = host->fair_share / (double)host->struck_anywhere;
-	double elsewhere = (double)(host->struck_anywhere - host->struck_here);
 	return share > 0 && share < 1 &&
-	       (double)host->struck_here / share >= RATE_RATIO_MIN * elsewhere / (1 - share) &&
+	       (host->struck_here == host->struck_anywhere || overview_rate_ratio(host) >= RATE_RATIO_MIN) &&
 	       chance_of_at_least(host->struck_here, host->struck_anywhere, share) <
 	               FALSE_ALARM_CHANCE / (double)hosts;
 }

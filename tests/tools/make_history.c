@@ -119,7 +119,7 @@ static void add_stack(struct incident *incident, const struct bug *bug, int64_t 
 		*PUSH(&thread->frames) =
 			(struct frame){ .kind = FRAME_PYTHON,
 			                .function = text_copy(*caller),
-			                .file = text_format("/home/ada/%s/train.py", incident->name),
+			                .file = text_format("/home/researcher/%s/train.py", incident->name),
 			                .line = known(31 + group + 40 * (caller - callers)) };
 	AUTO(free_string) char *index = text_format("%" PRId64, group % 2 == 0 ? 417 : below(50000));
 	pairs_add(&thread->frames.items[bug->function ? 1 : 0].locals, "index", index);
@@ -273,7 +273,7 @@ static usec_t add_run(sqlite3 *db, const struct plan *plan, const char *host, us
 	struct run run = { .id = new_id(), .host = text_copy(host), .started = started, .revision = 4 };
 
 	run.name = (size_t)job < COUNT(job_names) ? text_copy(name) : text_format("%s-%" PRId64, name, job);
-	run.directory = text_format("/home/ada/%s", run.name);
+	run.directory = text_format("/home/researcher/%s", run.name);
 	run.pid = 1000 + below(60000);
 	run.checkpoints_watched = job % 4 != 3;
 	run.software = software_new(job, (plan->now - started) / (14 * DAY));

@@ -9,7 +9,9 @@
 #define RANKED_MAX 8
 #define BUGS_MAX 50 /* and those ranked by time lost */
 #define BUGS_UNFOLDED 3
-#define FRAME_ROWS 6
+#define BUGS_LISTED 12 /* the others are folded away together */
+#define FRAME_ROWS 7
+#define SYMBOL_WIDTH 48
 
 struct ranking {
 	const struct overview_bug *items[RANKED_MAX];
@@ -83,33 +85,45 @@ static void draw_ranking(const struct board *board, const struct ranking *rankin
 	MARKUP(out, "</div>\n");
 }
 
-static void draw_top_frames(FILE *out, const struct incident *incident)
+static void draw_top_frame(FILE *out, const struct frame *frame)
 {
-	const struct frames *frames = incident->threads.count > 0 ? &incident->threads.items[0].frames : NULL;
+	AUTO(free_string) char *name = frame_name(frame);
+	AUTO(free_string) char *shown = name ? symbol_fit(name, SYMBOL_WIDTH) : frame_describe(frame);
+	const char *path = frame->module ? frame->module : frame->file;
 
-	if (incident->exception && incident->exception->frames.count > 0)
-		frames = &incident->exception->frames;
+	MARKUP(out, "<li>");
+	board_text(out, shown);
+	MARKUP(out, " <span class=\"muted\">");
+	if (name && path)
+		board_text(out, path_base_name(path));
+	if (name && path && !frame->module && frame->line.known)
+		MARKUP(out, ":%" PRId64, frame->line.value);
+	MARKUP(out, "%s</span></li>", frame->guessed ? " (guessed)" : "");
+}
+
+static void draw_top_frames(const struct board *board, const char *id)
+{
+	const struct incident_finder *finder = &board->context->whole_incidents;
+	AUTO(incident_clear) struct incident incident = { 0 };
+	FILE *out = board->out;
+
+	if (!finder->find(finder->context, id, &incident)) {
+		MARKUP(out, "<p class=\"note\">Its stack could not be read from the history.</p>");
+		return;
+	}
+	const struct frames *frames = incident.threads.count > 0 ? &incident.threads.items[0].frames : NULL;
+	if (incident.exception && incident.exception->frames.count > 0)
+		frames = &incident.exception->frames;
 	if (!frames || frames->count == 0)
 		return;
 
 	AUTO(rows_clear) struct rows rows = stack_fold(frames, FRAME_ROWS);
-	MARKUP(out,
-	       "<ol class=\"top-frames mono\" aria-label=\"Top frames of the newest, innermost first\">");
+	MARKUP(out, "<ol class=\"top-frames mono\" aria-label=\"Top frames, innermost first\">");
 	FOREACH(row, &rows) {
-		const struct frame *frame = row->frame;
-		AUTO(free_string) char *name = frame && frame->file ? frame_name(frame) : NULL;
-		AUTO(free_string) char *whole = frame && !name ? frame_describe(frame) : NULL;
-
-		MARKUP(out, "<li class=\"%s\">", frame ? "" : "muted");
-		board_text(out, frame ? (name ? name : whole) : row->note);
-		if (name) {
-			MARKUP(out, " <span class=\"muted\">");
-			board_text(out, path_base_name(frame->file));
-			if (frame->line.known)
-				MARKUP(out, ":%" PRId64, frame->line.value);
-			MARKUP(out, "</span>");
-		}
-		MARKUP(out, "%s</li>", frame && frame->guessed ? " (guessed)" : "");
+		if (row->frame)
+			draw_top_frame(out, row->frame);
+		else
+			MARKUP(out, "<li class=\"muted\">&hellip; %s</li>", row->note);
 	}
 	MARKUP(out, "</ol>");
 }
@@ -137,9 +151,12 @@ static void draw_bug_facts(const struct board *board, const struct overview_bug 
 		markup_prose(out, summary);
 		MARKUP(out, "</dd>");
 	}
-	MARKUP(out, "<dt>History</dt><dd class=\"pattern\">");
-	board_text(out, pattern);
-	MARKUP(out, "</dd><dt>When</dt><dd>");
+	if (shared->count > 1) {
+		MARKUP(out, "<dt>History</dt><dd class=\"pattern\">");
+		board_text(out, pattern);
+		MARKUP(out, "</dd>");
+	}
+	MARKUP(out, "<dt>When</dt><dd>");
 	if (shared->count > 1) {
 		board_time(out, shared->first);
 		MARKUP(out, " to ");
@@ -147,9 +164,11 @@ static void draw_bug_facts(const struct board *board, const struct overview_bug 
 	board_time(out, shared->last);
 	MARKUP(out, "</dd>");
 	if (bug->costed > 0 && bug->costed < shared->count) {
-		MARKUP(out, "<dt>Time lost</dt><dd>known for ");
+		MARKUP(out, "<dt>Time lost</dt><dd>");
+		board_duration(out, bug->time_lost);
+		MARKUP(out, " in the ");
 		board_number(out, bug->costed);
-		MARKUP(out, " of them</dd>");
+		MARKUP(out, " whose cost is known</dd>");
 	}
 	MARKUP(out, "<dt>Fingerprint</dt><dd class=\"mono fingerprint\">");
 	board_text(out, newest->fingerprint);
@@ -177,7 +196,10 @@ static void draw_bug(const struct board *board, const struct overview_bug *bug)
 	MARKUP(out, " on ");
 	draw_reach(out, bug->hosts, "host", newest->host);
 	MARKUP(out, "</span><b class=\"number count\">");
-	board_count(out, bug->group->shared.count, "time");
+	if (bug->group->shared.count == 1)
+		MARKUP(out, "once");
+	else
+		board_count(out, bug->group->shared.count, "time");
 	MARKUP(out, "</b><span class=\"note number cost\">");
 	if (bug->costed > 0) {
 		draw_time_lost(out, bug);
@@ -186,7 +208,7 @@ static void draw_bug(const struct board *board, const struct overview_bug *bug)
 	/* A link to something within folded details unfolds them. */
 	MARKUP(out, "</span></summary><div id=\"group-%zu\">", number);
 	draw_bug_facts(board, bug);
-	draw_top_frames(out, newest);
+	draw_top_frames(board, newest->id);
 	MARKUP(out, "</div></details>\n");
 }
 
@@ -220,11 +242,15 @@ void board_bugs(const struct board *board)
 		MARKUP(out, "</div>\n");
 	}
 	FOREACH(bug, &overview->bugs) {
+		if (number_of(board, bug) == BUGS_LISTED + 1)
+			MARKUP(out, "<details class=\"more\"><summary>Rarer groups</summary>\n");
 		if (number_of(board, bug) <= BUGS_MAX || is_ranked(&by_time, bug))
 			draw_bug(board, bug);
 		else
 			left_out++;
 	}
+	if (overview->bugs.count > BUGS_LISTED)
+		MARKUP(out, "</details>\n");
 	board_left_out(out, left_out, "rarer group", "groups");
 	MARKUP(out, "</section>\n");
 }

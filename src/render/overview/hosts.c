@@ -78,11 +78,13 @@ static void draw_alarm(const struct board *board, const struct overview_host *ho
 
 	MARKUP(out, "<p><b>&#9650; ");
 	board_text(out, host->name);
-	MARKUP(out,
-	       " fails more than other hosts.</b> Of the jobs that also ran elsewhere, it had %.1f%% of the "
-	       "failures, where its running time explains %.1f%%.",
-	       board_percent(host->struck_here, host->struck_anywhere),
-	       100 * host->fair_share / (double)host->struck_anywhere);
+	MARKUP(out, " fails more than other hosts.</b> ");
+	if (host->struck_here == host->struck_anywhere)
+		MARKUP(out, "Jobs that also ran elsewhere failed only there.");
+	else
+		MARKUP(out,
+		       "For the time that they ran, the same jobs failed about %.0f times as often there.",
+		       overview_rate_ratio(host));
 	if (cause != SIZE_MAX) {
 		MARKUP(out, " Its commonest known cause is ");
 		board_text(out, board->overview->causes.items[cause].id);
@@ -142,7 +144,7 @@ static void draw_host(const struct board *board, const struct cause_columns *col
 		board_duration(out, host->time_run);
 	else
 		MARKUP(out, "&ndash;");
-	MARKUP(out, "</td><td class=\"number pace\" data-label=\"one in\">");
+	MARKUP(out, "</td><td class=\"number pace\" data-label=\"one every\">");
 	if (host->time_run > 0 && host->failures > 0)
 		board_duration(out, host->time_run / host->failures);
 	else
@@ -201,7 +203,7 @@ void board_hosts(const struct board *board)
 	MARKUP(out,
 	       "<section class=\"card\" id=\"hosts\"><h2>Causes by host</h2>\n<table><thead><tr><th>Host</th>"
 	       "<th class=\"number\">Failures</th><th class=\"number\">Ran for</th>"
-	       "<th class=\"number\">One in</th>");
+	       "<th class=\"number\">One every</th>");
 	for (size_t i = 0; i < columns.count; i++) {
 		MARKUP(out, "<th class=\"cause\">");
 		board_text(out, overview->causes.items[columns.items[i]].id);

@@ -13,8 +13,9 @@ static void draw_heading(const struct board *board)
 	const struct overview *overview = board->overview;
 	FILE *out = board->out;
 
-	MARKUP(out, "<header><h1>Incident history</h1>\n<p class=\"muted\">");
+	MARKUP(out, "<header><h1>Incident history</h1>\n");
 	if (overview->span.to != 0) {
+		MARKUP(out, "<p class=\"muted\">");
 		board_time(out, overview->span.from);
 		MARKUP(out, " to ");
 		board_time(out, overview->span.to);
@@ -22,11 +23,8 @@ static void draw_heading(const struct board *board)
 		board_count(out, (int64_t)overview->jobs.count, "job");
 		MARKUP(out, ", ");
 		board_count(out, (int64_t)overview->hosts.count, "host");
-		MARKUP(out, " &middot; ");
+		MARKUP(out, "</p>\n");
 	}
-	MARKUP(out, "written ");
-	markup_time(out, overview->now);
-	MARKUP(out, "</p>\n");
 	if (board->context->filters.count > 0) {
 		MARKUP(out, "<p id=\"filters\">Only what matches");
 		FOREACH(filter, &board->context->filters)
@@ -97,9 +95,9 @@ static void draw_run_figure(FILE *out, const struct overview *overview)
 	for (size_t outcome = 0; outcome < COUNT(overview->totals.by_outcome); outcome++) {
 		if (overview->totals.by_outcome[outcome] == 0)
 			continue;
-		MARKUP(out, "%s", separator);
+		MARKUP(out, "%s<span class=\"whole\">", separator);
 		board_number(out, overview->totals.by_outcome[outcome]);
-		MARKUP(out, " %s", outcome_names[outcome]);
+		MARKUP(out, " %s</span>", outcome_names[outcome]);
 		separator = ", ";
 	}
 	if (overview->earlier_runs > 0) {
@@ -129,8 +127,8 @@ static void draw_cost_figures(FILE *out, const struct run_totals *totals)
 		board_duration(out, totals->time_lost);
 	begin_remark(out);
 	if (totals->uncosted > 0) {
-		MARKUP(out, "not known for ");
-		board_count(out, totals->uncosted, "failed attempt");
+		MARKUP(out, "%sfor ", totals->costed > 0 ? "unknown " : "");
+		board_count(out, totals->uncosted, "attempt");
 	} else if (totals->costed > 0) {
 		MARKUP(out, "in ");
 		board_count(out, totals->costed, "failed attempt");

@@ -28,8 +28,9 @@ void board_number(FILE *out, int64_t number)
 
 void board_count(FILE *out, int64_t count, const char *noun)
 {
+	MARKUP(out, "<span class=\"whole\">");
 	board_number(out, count);
-	MARKUP(out, " %s%s", noun, plural((size_t)count));
+	MARKUP(out, " %s%s</span>", noun, plural((size_t)count));
 }
 
 void board_duration(FILE *out, usec_t duration)

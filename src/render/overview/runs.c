@@ -208,7 +208,7 @@ void board_runs(const struct board *board)
 	draw_run_key(out);
 	for (size_t i = 0; i < count; i++) {
 		if (i == RUNS_UNFOLDED)
-			MARKUP(out, "<details><summary>%zu more run%s</summary>\n", count - i,
+			MARKUP(out, "<details class=\"more\"><summary>%zu more run%s</summary>\n", count - i,
 			       plural(count - i));
 		draw_run(board, &overview->newest_runs.items[i]);
 	}
