@@ -24,11 +24,16 @@ void render_incident(FILE *out, const struct incident *incident, const struct re
 /* One inert line, such as "Segmentation fault in rle_decode (librle.so)". */
 char *render_summary(const struct incident *incident);
 
+/* As one would type it. It is not yet inert. */
+char *render_command(const struct strings *command);
+
 /* One inert line, such as "seen 4 times, always at step 104". */
 char *render_recurrence(const struct recurrence *seen);
 /* A few lines on the incidents of one fingerprint. */
 void render_group(FILE *out, const struct incident *newest, const struct recurrence *shared,
                   const struct render_options *options);
+
+void render_checkpoints(FILE *out, const struct checkpoints *found, const struct render_options *options);
 
 /* A table of incidents, one to a row. */
 struct incident_table;

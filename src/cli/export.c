@@ -7,10 +7,9 @@
 static const struct query_verb export_verb = {
 	.name = "export",
 	.usage = "-o FILE [OPTIONS]",
-	.description =
-		"Copies the history into one SQLite file. With filters, it copies the incidents that\n"
-		"they select, with their consequences, runs and software. To read the copy elsewhere,\n"
-		"put it in a state folder under a name that ends in .db.",
+	.description = "Copies the history into one SQLite file. With filters, it copies the incidents\n"
+		       "that they select, with their consequences, runs and software. To read the copy\n"
+		       "elsewhere, put it in a state folder under a name that ends in .db.",
 	.writes_file = true,
 	.takes_force = true,
 };
@@ -73,9 +72,11 @@ int verb_export(int argc, char **argv)
 		return EXIT_FAILURE;
 	}
 	print_result(&query, &counts, lseek(draft.fd, 0, SEEK_END));
+	fflush(stdout);
+	if (!query.json)
+		query_say_how_to_begin(&query);
 	if (store_problems(query.store)->count == 0)
 		return EXIT_SUCCESS;
-	fflush(stdout);
 	say("the copy lacks what could not be read");
 	return EXIT_FAILURE;
 }

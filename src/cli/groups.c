@@ -14,7 +14,7 @@ static const struct query_verb groups_verb = {
 	.has_legend = true,
 	.description = "Groups incidents that are one bug, and says what each group's members share.\n"
 		       "The bug that struck last comes first. The filters choose incidents, and -n\n"
-		       "counts groups. A terminal gets 5, unless -n says otherwise.",
+		       "counts groups. `spotter list --fingerprint ID` lists the members of one.",
 };
 
 static void set_text(json_t *object, const char *key, const char *text)
@@ -55,16 +55,18 @@ static void print_as_json(const struct incident_groups *groups)
 	puts(groups->count > 0 ? "\n]" : "]");
 }
 
-static void print_as_text(const struct incident_groups *groups, size_t limit)
+static void print_as_text(const struct query *query, const struct incident_groups *groups, size_t limit)
 {
-	struct render_options options = render_options_for(STDOUT_FILENO);
+	struct render_options options = query_render_options(query);
 
 	for (size_t i = 0; i < MIN(groups->count, limit); i++) {
 		fputs(i > 0 ? "\n" : "", stdout);
 		render_group(stdout, &groups->items[i].newest, &groups->items[i].shared, &options);
 	}
+	if (!query->no_legend && options.width > 0 && !query->filter.group)
+		puts("\nTo list a group: spotter list --fingerprint ID");
 	if (groups->count > limit)
-		puts("\nThere are older groups: add -n all to see them.");
+		query_say_there_are_more("groups");
 }
 
 int verb_groups(int argc, char **argv)
@@ -74,9 +76,9 @@ int verb_groups(int argc, char **argv)
 	if (status != PROCEED)
 		return status;
 
-	bool capped = !query.json && !query.limit_given && isatty(STDOUT_FILENO);
-	if (capped)
-		query.filter.limit = known(TERMINAL_GROUPS + 1);
+	size_t room = query_room(&query, TERMINAL_GROUPS);
+	if (room != SIZE_MAX)
+		query.filter.limit = known((int64_t)room + 1);
 	AUTO(incident_groups_clear)
 	struct incident_groups groups = incident_groups_find(query.store, &query.filter);
 	if (query.json)
@@ -84,7 +86,7 @@ int verb_groups(int argc, char **argv)
 	else if (groups.count == 0)
 		query_say_nothing_found(&query);
 	else
-		print_as_text(&groups, capped ? TERMINAL_GROUPS : SIZE_MAX);
+		print_as_text(&query, &groups, room);
 	/* "Nothing" is no answer when a part of the history could not be read. */
 	return groups.count == 0 && store_problems(query.store)->count > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -10,9 +10,8 @@ static const struct query_verb list = {
 	.name = "list",
 	.usage = "[OPTIONS]",
 	.has_legend = true,
-	.description = "Lists incidents, newest first. A terminal gets the newest 20, unless -n says\n"
-		       "otherwise. A step such as 104+ means at or after step 104, and a cause\n"
-		       "such as data-pipeline? is only a hint.",
+	.description = "Lists incidents, newest first. A step such as 104+ means at or after step 104,\n"
+		       "and a cause such as data-pipeline? is only a hint.",
 };
 
 static void print_element(const struct incident *incident, void *context)
@@ -59,22 +58,22 @@ static void add_row(const struct incident *incident, void *context)
 
 static size_t list_as_table(const struct query *query)
 {
-	struct render_options options = render_options_for(STDOUT_FILENO);
+	struct render_options options = query_render_options(query);
 	AUTO(incident_table_free)
 	struct incident_table *table = incident_table_new(&options, query->filter.all);
 	struct store_filter filter = query->filter;
-	bool capped = !query->limit_given && isatty(STDOUT_FILENO);
-	struct listing listing = { .table = table, .rows_left = capped ? TERMINAL_ROWS : SIZE_MAX };
+	size_t room = query_room(query, TERMINAL_ROWS);
+	struct listing listing = { .table = table, .rows_left = room };
 
-	if (capped)
-		filter.limit = known(TERMINAL_ROWS + 1);
+	if (room != SIZE_MAX)
+		filter.limit = known((int64_t)room + 1);
 	size_t found = store_each_incident(query->store, &filter, STORE_SUMMARY, add_row, &listing);
 	if (found == 0)
 		query_say_nothing_found(query);
 	else
 		incident_table_print(table, stdout);
-	if (capped && found > TERMINAL_ROWS)
-		puts("There are older incidents: add -n all to see them.");
+	if (found > room)
+		query_say_there_are_more("incidents");
 	return found;
 }
 

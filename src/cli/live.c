@@ -4,9 +4,10 @@
 #include "live.h"
 
 static const struct option options[] = {
-	{ "help", no_argument, NULL, 'h' },       { "state-dir", required_argument, NULL, 's' },
-	{ "full", no_argument, NULL, 'f' },       { "json", no_argument, NULL, 'j' },
-	{ "name", required_argument, NULL, 'n' },
+	{ "help", no_argument, NULL, 'h' },
+	{ "state-dir", required_argument, NULL, 's' },
+	{ "full", no_argument, NULL, 'f' },
+	{ "json", no_argument, NULL, 'j' },
 };
 
 static int take_option(const struct live_verb *verb, int code, struct live_arguments *ret)
@@ -24,9 +25,6 @@ static int take_option(const struct live_verb *verb, int code, struct live_argum
 	case 'j':
 		ret->json = true;
 		return PROCEED;
-	case 'n':
-		ret->name = optarg;
-		return optarg[0] ? PROCEED : usage_error(verb->name, "--name needs a value");
 	case 's':
 		ret->state_dir = optarg;
 		return optarg[0] ? PROCEED : usage_error(verb->name, "--state-dir needs a value");

@@ -8,14 +8,13 @@
 struct live_verb {
 	const char *name;
 	const char *help;    /* up to the options that all have */
-	const char *options; /* the initials of those that it takes, among --full, --json and --name */
+	const char *options; /* the initials of those that it takes, among --full and --json */
 	size_t operands_max;
 };
 
 struct live_arguments {
 	bool full;
 	bool json;
-	const char *name;
 	const char *state_dir;
 	char **operands;
 	size_t operand_count;

@@ -4,7 +4,7 @@
 #include <spotter/job.h>
 #include <spotter/vitals.h>
 
-#include "cli.h"
+#include "query.h"
 
 static const struct verb {
 	const char *name;
@@ -38,6 +38,7 @@ static int print_help(void)
 		printf("  %-17s %s\n", verb->name, verb->summary);
 	puts("\nOptions:\n"
 	     "  --state-dir DIR   Where the history lives (default: ~/.local/state/spotter)\n"
+	     "  --no-pager        Do not send long output to a pager\n"
 	     "  -h, --help        Print this help; after a verb, that verb's\n"
 	     "  -V, --version     Print the version\n\n"
 	     "Example:\n"
@@ -47,26 +48,75 @@ static int print_help(void)
 	return EXIT_SUCCESS;
 }
 
-static int refuse_verb(const char *word)
+/* What other tools call the same thing. */
+static const char *verb_for_habit(const char *word)
 {
+	static const struct {
+		const char *word;
+		const char *verb;
+	} habits[] = { { "ls", "list" },      { "history", "list" },     { "incidents", "list" },
+		       { "log", "list" },     { "logs", "list" },        { "info", "show" },
+		       { "ps", "status" },    { "start", "run" },        { "clean", "prune" },
+		       { "vacuum", "prune" }, { "version", "--version" } };
+
+	FOREACH_ARRAY(habit, habits)
+		if (text_equal(word, habit->word))
+			return habit->verb;
+	return NULL;
+}
+
+static bool looks_like_id(const char *word)
+{
+	return strlen(word) >= 4 && word[strspn(word, "0123456789abcdef")] == '\0';
+}
+
+/* argv[0] is the word, and the `moved` words after it stood before it. */
+static int refuse_verb(int argc, char **argv, int moved)
+{
+	const char *word = argv[0];
 	struct suggestion suggestion = { .typed = word };
+	const char *meant = verb_for_habit(word);
 
 	FOREACH_ARRAY(verb, verbs)
 		suggestion_consider(&suggestion, verb->name);
 	/* A script, a shell or a launcher such as mpirun is a command, however it is spelt. */
-	if (suggestion.best && suggestion.distance <= strlen(suggestion.best) / 2 && !strpbrk(word, "./") &&
-	    !text_has_suffix(word, "sh") && !text_has_suffix(word, "run"))
-		return usage_error(NULL, "unknown verb '%s'; did you mean '%s'?", word, suggestion.best);
-	return usage_error(NULL, "unknown verb '%s'; to supervise a command, use: spotter run %s ...", word,
-	                   word);
+	if (!meant && suggestion.best && suggestion.distance <= (strlen(suggestion.best) + 1) / 2 &&
+	    !strpbrk(word, "./") && !text_has_suffix(word, "sh") && !text_has_suffix(word, "run") &&
+	    !(strlen(word) <= 3 && word[0] != suggestion.best[0]))
+		meant = suggestion.best;
+	if (meant)
+		return usage_error(NULL, "unknown verb '%s'; did you mean '%s'?", word, meant);
+	if (looks_like_id(word))
+		return usage_error(NULL, "unknown verb '%s'; to see that incident, use: spotter show %s",
+		                   word, word);
+
+	AUTO(strings_clear) struct strings words = { 0 };
+	for (int i = 1; i <= moved; i++)
+		strings_add(&words, argv[i]);
+	if (text_has_suffix(word, ".py") && !(strchr(word, '/') && access(word, X_OK) == 0))
+		strings_add(&words, "python");
+	else if (strchr(word, '='))
+		strings_add(&words, "env");
+	strings_add(&words, word);
+	for (int i = moved + 1; i < argc; i++)
+		strings_add(&words, argv[i]);
+	AUTO(free_string) char *command = render_command(&words);
+	return usage_error(NULL, "unknown verb '%s'; to supervise it, use: spotter run %s", word, command);
 }
 
-static int start_verb(int argc, char **argv)
+static const struct verb *find_verb(const char *name)
 {
 	FOREACH_ARRAY(verb, verbs)
-		if (text_equal(argv[0], verb->name))
-			return verb->run(argc, argv);
-	return refuse_verb(argv[0]);
+		if (text_equal(name, verb->name))
+			return verb;
+	return NULL;
+}
+
+static int start_verb(int argc, char **argv, int moved)
+{
+	const struct verb *verb = find_verb(argv[0]);
+
+	return verb ? verb->run(argc, argv) : refuse_verb(argc, argv, moved);
 }
 
 /* The index of the first argument that is not a --state-dir. */
@@ -85,25 +135,41 @@ static int skip_state_dir(int argc, char **argv)
 	return index;
 }
 
+/* Before the verb it goes with any verb, as an alias would put it. */
+static void take_no_pager(int *argc, char **argv)
+{
+	int index = skip_state_dir(*argc, argv);
+
+	if (index == *argc || !text_equal(argv[index], "--no-pager"))
+		return;
+	pager_forbid();
+	memmove((void *)(argv + index), (void *)(argv + index + 1),
+	        (size_t)((*argc)-- - index) * sizeof(*argv));
+}
+
 static int dispatch(int argc, char **argv)
 {
+	take_no_pager(&argc, argv);
+
 	int index = skip_state_dir(argc, argv);
 	char *word = index < argc ? argv[index] : NULL;
 
 	if (text_equal(word, "help") && index + 1 < argc && argv[index + 1][0] != '-')
-		return start_verb(2, (char *[]){ argv[index + 1], "--help", NULL });
+		return start_verb(2, (char *[]){ argv[index + 1], "--help", NULL }, 0);
 	if (text_equal(word, "--help") || text_equal(word, "-h") || text_equal(word, "help"))
 		return print_help();
 	if (text_equal(word, "--version") || text_equal(word, "-V")) {
 		puts(PACKAGE_STRING);
 		return EXIT_SUCCESS;
 	}
+	if (text_equal(word, "--") && index + 1 < argc)
+		return refuse_verb(argc - index - 1, argv + index + 1, 0);
 	if (!word || word[0] == '-')
 		return verb_list(argc, argv);
 
 	memmove(argv + 2, argv + 1, (size_t)(index - 1) * sizeof(*argv));
 	argv[1] = word;
-	return start_verb(argc - 1, argv + 1);
+	return start_verb(argc - 1, argv + 1, index - 1);
 }
 
 int main(int argc, char **argv)

@@ -11,7 +11,8 @@ static const struct query_verb metrics_verb = {
 	.name = "metrics",
 	.usage = "[-o FILE] [OPTIONS]",
 	.description = "Prints figures on the history and on this host's live runs, in Prometheus' text\n"
-		       "format. For node_exporter's textfile collector, write a .prom file in its folder.",
+		       "format. For node_exporter's textfile collector, write a .prom file in its\n"
+		       "folder.",
 	.counts = true,
 	.writes_file = true,
 };
@@ -27,6 +28,10 @@ int verb_metrics(int argc, char **argv)
 	bool to_file = query.output && !text_equal(query.output, "-");
 	if (to_file && !query_begin_output(&query, &draft))
 		return EXIT_FAILURE;
+
+	/* A timer would mail or log it every minute. */
+	if (isatty(STDERR_FILENO))
+		query_say_how_to_begin(&query);
 
 	AUTO(json_release) json_t *metrics = metrics_gather(query.store, &query.filter, query.state_dir);
 	AUTO(free_string) char *text = query.json ? metrics_as_json(metrics) : metrics_as_text(metrics);

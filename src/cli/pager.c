@@ -12,6 +12,13 @@
 
 #define DEFAULT_PAGER "less"
 
+static bool forbidden;
+
+void pager_forbid(void)
+{
+	forbidden = true;
+}
+
 static bool is_installed(const char *program)
 {
 	AUTO(free_string) char *path = text_copy(getenv("PATH"));
@@ -37,7 +44,7 @@ static const char *pager_command(void)
 void pager_begin(struct pager *pager)
 {
 	/* In the background, a pager would stop as soon as it touched the terminal. */
-	if (tcgetpgrp(STDOUT_FILENO) != getpgrp() || !isatty(STDOUT_FILENO) ||
+	if (forbidden || tcgetpgrp(STDOUT_FILENO) != getpgrp() || !isatty(STDOUT_FILENO) ||
 	    text_equal(getenv("TERM"), "dumb"))
 		return;
 	pager->command = pager_command();

@@ -110,7 +110,11 @@ static int take_moment(const char *verb, const char *option, const char *text, s
 	ret->known = moment_parse(text, time_wall(), &ret->value) >= 0;
 	if (ret->known)
 		return PROCEED;
-	return usage_error(verb, "%s takes a time such as 2h, yesterday or '2026-03-02 03:14', not '%s'",
+
+	AUTO(free_string) char *meant = moment_suggest(text);
+	if (meant)
+		return usage_error(verb, "%s '%s' is ambiguous; write %s", option, text, meant);
+	return usage_error(verb, "%s takes a time such as '2h ago', monday or '2026-03-02 03:14', not '%s'",
 	                   option, text);
 }
 
@@ -221,7 +225,7 @@ static int take_option(const struct query_verb *verb, int code, struct query *qu
 		query->no_legend = true;
 		return PROCEED;
 	case OPTION_NO_PAGER:
-		query->no_pager = true;
+		pager_forbid();
 		return PROCEED;
 	case OPTION_JSON:
 		query->json = true;
@@ -251,8 +255,14 @@ static int parse_arguments(const struct query_verb *verb, int argc, char **argv,
 			return status;
 	}
 
+	struct maybe since = query->filter.since;
+	if (since.known && query->filter.until.known && since.value > query->filter.until.value)
+		return usage_error(verb->name, "--since is later than --until");
 	query->operands = argv + optind;
 	query->operand_count = (size_t)(argc - optind);
+	if (query->operand_count > verb->operands_max &&
+	    text_equal(query->operands[verb->operands_max], "ago"))
+		return usage_error(verb->name, "put a time of several words in quotes: --since '2h ago'");
 	if (query->operand_count > verb->operands_max)
 		return usage_error(verb->name, "unexpected argument '%s'",
 		                   query->operands[verb->operands_max]);
@@ -268,9 +278,9 @@ int query_begin(const struct query_verb *verb, int argc, char **argv, struct que
 
 	/* Our text is UTF-8 in any locale, and tables must measure it as such. */
 	setlocale(LC_CTYPE, "C.UTF-8");
-	if (!query->no_pager && !verb->writes_file)
+	if (!verb->writes_file)
 		pager_begin(&query->pager);
-	if (verb->is_live && !store_filter_is_of_incidents(&query->filter) && !query->filter.job)
+	if (verb->is_live && !store_filter_is_of_incidents(&query->filter))
 		return PROCEED;
 	int r = store_open(query->state_dir, &query->store);
 	if (r < 0) {
@@ -343,6 +353,8 @@ void query_say_nothing_found(const struct query *query)
 	else if (!query->filter.all && !query->verb->lists_runs && query->filtered &&
 	         !store_has_incident(query->store, &query->filter) && store_has_incident(query->store, &all))
 		say("only incidents that followed from another match: add --all to see them");
+	else if (query->filter.since.known && query->filter.since.value > time_wall())
+		say("no %s match: --since is in the future", things);
 	else if ((query->filtered || query->limit_given) && !history_is_empty(query->store))
 		say("no %s match", things);
 	else
@@ -366,6 +378,11 @@ size_t query_room(const struct query *query, size_t screenful)
 	if (query->json || query->limit_given || query->no_legend || !isatty(STDOUT_FILENO))
 		return SIZE_MAX;
 	return query->pager.terminal ? PAGED_SCREENS * screenful : screenful;
+}
+
+void query_say_there_are_more(const char *things)
+{
+	printf("There are older %s: add -n all to see them.\n", things);
 }
 
 bool query_begin_output(const struct query *query, struct draft *ret)

@@ -17,6 +17,8 @@ struct pager {
 	FILE *terminal; /* the real stdout, while output is held back */
 };
 
+/* For the rest of this process. */
+void pager_forbid(void);
 /* On a terminal, holds back what goes to stdout. */
 void pager_begin(struct pager *pager);
 /* Prints it, through the user's pager if it is long. */
@@ -52,7 +54,6 @@ struct query {
 	bool markdown;
 	bool anonymous;
 	bool no_legend;
-	bool no_pager;
 	struct pager pager;
 	const char *output;
 	const char *state_dir;
@@ -75,6 +76,9 @@ bool query_say_how_to_begin(const struct query *query);
 struct render_options query_render_options(const struct query *query);
 /* How many records to show, where a terminal without a pager has room for `screenful`. */
 size_t query_room(const struct query *query, size_t screenful);
+
+/* Says that there are more `things` than query_room() let through. */
+void query_say_there_are_more(const char *things);
 
 /* resolve.c. These return PROCEED, or say why not and return the exit status. */
 
@@ -111,5 +115,7 @@ void id_to_lower_case(char *id);
 /* report_history.c: the page on all that the filters select. */
 void report_history(struct query *query, FILE *out);
 
-/* moment.c: a date, a date and time, today, yesterday, or a duration before `now`. */
+/* moment.c: a day, a clock time, both, or a span before `now`. */
 int moment_parse(const char *text, usec_t now, usec_t *ret);
+/* What to write in place of a time that can be read in more than one way, or NULL. */
+char *moment_suggest(const char *text);

@@ -129,7 +129,7 @@ static size_t show_runs(const struct query *query, struct store_filter filter)
 	else if (table)
 		run_table_print(table, stdout);
 	if (found > listing.shown)
-		puts("There are older runs: add -n all to see them.");
+		query_say_there_are_more("runs");
 	return found;
 }
 

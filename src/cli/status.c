@@ -1,21 +1,25 @@
 /* spotter status */
+#include <sys/utsname.h>
+
+#include <spotter/control.h>
 #include <spotter/render_live.h>
 
-#include "live.h"
+#include "query.h"
 
 /* Enough for milliseconds, without the noise of binary fractions. */
 #define SECONDS_DIGITS 12
 
-static const struct live_verb verb = {
+static const struct query_verb verb = {
 	.name = "status",
-	.help = "Usage: spotter status [OPTIONS]\n\n"
-		"Lists your live runs on this host: processes, step, last output and last checkpoint.\n"
-		"Root sees everybody's, unless it names a state folder.\n\n"
-		"Options:\n"
-		"      --full           Every process, with its whole command\n"
-		"      --json           Print JSON\n"
-		"      --name NAME      Of the job with this name\n",
-	.options = "fjn",
+	.usage = "[OPTIONS]",
+	.description = "Lists your live runs on this host: processes, step, last output and last\n"
+		       "checkpoint. Root sees everybody's, unless it names a state folder. --kind and\n"
+		       "the like select the runs that have had such an incident.",
+	.takes_full = true,
+	.full_help = "Every process, with its whole command",
+	.lists_runs = true,
+	.is_live = true,
+	.has_legend = true,
 };
 
 static const char *start_of(const json_t *run)
@@ -25,12 +29,48 @@ static const char *start_of(const json_t *run)
 	return started ? started : "";
 }
 
+/* What can be told without asking the run. */
+static bool may_match(const struct query *query, const struct live_run *run)
+{
+	const struct store_filter *filter = &query->filter;
+	struct store_filter incidents = *filter;
+	struct utsname system = { 0 };
+
+	uname(&system);
+	if ((filter->host && !text_equal(filter->host, system.nodename)) ||
+	    (filter->run && !text_after_prefix(run->id, filter->run)))
+		return false;
+	incidents.run = run->id;
+	incidents.all = true;
+	incidents.since.known = incidents.until.known = false;
+	return !store_filter_is_of_incidents(filter) || store_has_incident(query->store, &incidents);
+}
+
+static bool is_of_job(const json_t *scheduler, const char *job)
+{
+	const char *task = json_string_value(json_object_get(scheduler, "array_task"));
+	const char *rest = task ? text_after_prefix(task, job) : NULL;
+
+	return text_equal(json_string_value(json_object_get(scheduler, "job")), job) ||
+	       (rest && (*rest == '\0' || *rest == '_'));
+}
+
+static bool matches(const struct store_filter *filter, const json_t *status)
+{
+	usec_t started = 0;
+
+	timestamp_parse(start_of(status), &started);
+	return (!filter->since.known || started >= filter->since.value) &&
+	       (!filter->until.known || started < filter->until.value) &&
+	       (!filter->job || is_of_job(json_object_get(status, "scheduler"), filter->job));
+}
+
 /* Keeps the list newest first. Returns false if the run is live but could not be described. */
-static bool add_run(json_t *list, const struct live_run *run)
+static bool add_run(json_t *list, const struct store_filter *filter, const struct live_run *run)
 {
 	AUTO(control_answer_clear) struct control_answer answer = { 0 };
 	int r = control_ask(run, CONTROL_STATUS, 0, &answer);
-	json_t *status = r == 0 ? control_answer_status(&answer) : NULL;
+	AUTO(json_release) json_t *status = r == 0 ? control_answer_status(&answer) : NULL;
 	size_t place = 0;
 
 	if (r == -ECONNRESET)
@@ -39,18 +79,19 @@ static bool add_run(json_t *list, const struct live_run *run)
 		say("run %s: %s", run->id, r < 0 ? answer.reply.message : "its processes could not be read");
 		return false;
 	}
+	if (!matches(filter, status))
+		return true;
 	while (place < json_array_size(list) &&
 	       strcmp(start_of(json_array_get(list, place)), start_of(status)) > 0)
 		place++;
-	json_array_insert_new(list, place, status);
+	json_array_insert(list, place, status);
 	return true;
 }
 
-static void print_runs(const json_t *list, bool full)
+static void print_runs(const struct query *query, const json_t *list)
 {
-	struct render_options options = render_options_for(STDOUT_FILENO);
+	struct render_options options = query_render_options(query);
 
-	options.full = full;
 	for (size_t i = 0; i < json_array_size(list); i++) {
 		if (i > 0)
 			putchar('\n');
@@ -60,13 +101,13 @@ static void print_runs(const json_t *list, bool full)
 
 int verb_status(int argc, char **argv)
 {
-	struct live_arguments arguments = { 0 };
-	int status = live_parse(&verb, argc, argv, &arguments);
+	AUTO(query_end) struct query query = { 0 };
+	int status = query_begin(&verb, argc, argv, &query);
 	if (status != PROCEED)
 		return status;
 
 	AUTO(live_runs_clear) struct live_runs runs = { 0 };
-	int r = live_runs_list(arguments.state_dir, arguments.name, &runs);
+	int r = live_runs_list(query.state_dir, query.filter.name, &runs);
 	if (r < 0) {
 		say_error(r, "cannot read /proc/net/unix, where live runs are found");
 		return EXIT_FAILURE;
@@ -75,14 +116,19 @@ int verb_status(int argc, char **argv)
 	AUTO(json_release) json_t *list = json_array();
 	bool whole = true;
 	FOREACH(run, &runs)
-		whole &= add_run(list, run);
-	if (arguments.json) {
+		if (may_match(&query, run))
+			whole &= add_run(list, &query.filter, run);
+	while (query.filter.limit.known && (int64_t)json_array_size(list) > query.filter.limit.value)
+		json_array_remove(list, json_array_size(list) - 1);
+	if (query.json) {
 		print_json(list, JSON_INDENT(2) | JSON_REAL_PRECISION(SECONDS_DIGITS));
 		putchar('\n');
 	} else if (json_array_size(list) > 0) {
-		print_runs(list, arguments.full);
-	} else if (whole) {
-		say("no live runs %s", arguments.name ? "match" : "on this host");
+		print_runs(&query, list);
+	} else if (whole && !query.no_legend) {
+		say("no live runs %s", query.filtered || query.limit_given ? "match" : "on this host");
+		if (!query.filtered && !query.limit_given)
+			fputs("To watch a job, start it as: spotter run python train.py\n", stderr);
 	}
 	return whole ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -135,6 +135,8 @@ static json_t *describe(struct job *job)
 		{ "uid", json_integer(geteuid()) },
 		{ "command", command_json(&facts.process.command) },
 		{ "directory", text_json(facts.process.directory) },
+		{ "scheduler",
+		  job->run.scheduler ? record_to_json(&scheduler_record, job->run.scheduler) : json_null() },
 		{ "started", time_json(job->run.started) },
 		{ "elapsed_seconds", seconds_json(time_wall() - job->run.started) },
 		{ "attempt", json_integer(current_attempt(job)->number) },

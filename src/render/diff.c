@@ -54,8 +54,8 @@ static void draw_change(struct screen *screen, const struct change *change)
 {
 	AUTO(free_string) char *text = describe_change(change, change->name);
 
-	screen_field(screen, kinds[change->kind].label, change->incidental ? STYLE_PLAIN : STYLE_BOLD, "%s",
-	             text);
+	screen_start_field(screen, kinds[change->kind].label);
+	screen_wrap(screen, change->incidental ? STYLE_PLAIN : STYLE_BOLD, text, UNLIMITED);
 	if (change->on_stack)
 		screen_field(screen, NULL, STYLE_ALARM, "on the failing stack");
 	if (change->shadowed_through)
@@ -70,9 +70,18 @@ static void draw_change(struct screen *screen, const struct change *change)
 static void draw_run(struct screen *screen, const char *label, const struct run *run)
 {
 	AUTO(free_string) char *started = words_local_time(run->started, false);
+	AUTO(free_string)
+	char *text = text_format("run %s of %s, %s, started %s", run->id, run->name ? run->name : "a job",
+	                         outcome_names[run->outcome], started);
 
-	screen_field(screen, label, STYLE_PLAIN, "run %s of %s, %s, started %s", run->id,
-	             run->name ? run->name : "a job", outcome_names[run->outcome], started);
+	screen_start_field(screen, label);
+	screen_wrap(screen, STYLE_PLAIN, text, UNLIMITED);
+}
+
+static void draw_note(struct screen *screen, const char *text)
+{
+	screen_pad(screen, MARGIN);
+	screen_wrap(screen, STYLE_PLAIN, text, UNLIMITED);
 }
 
 /* Prints one field, so that the next one's label is shown. */
@@ -86,8 +95,11 @@ static void flush(FILE *out, struct screen *screen)
 void render_diff(FILE *out, const struct run *before, const struct run *after,
                  const struct software_changes *changes, const struct render_options *options)
 {
+	/* Lines break between words on a terminal, but a path that is cut could not be copied. */
 	AUTO(screen_clear)
-	struct screen screen = { .width = 4 * KIB, .colour = options->colour, .may_overflow = true };
+	struct screen screen = { .width = options->width ?: UNLIMITED,
+		                 .colour = options->colour,
+		                 .may_overflow = true };
 	size_t incidental = 0;
 
 	draw_run(&screen, "From", before);
@@ -101,15 +113,20 @@ void render_diff(FILE *out, const struct run *before, const struct run *after,
 		draw_change(&screen, change);
 		flush(out, &screen);
 	}
-	if (incidental > INCIDENTAL_SHOWN)
-		fprintf(out, "  ... and %zu more that go with these; --full lists them\n",
-		        incidental - INCIDENTAL_SHOWN);
-	if (!changes->complete)
-		fputs("  The software of one of these runs is not known, so it could not be compared.\n",
-		      out);
-	else if (changes->differences.count == 0)
-		fputs("  No difference in libraries, packages, variables, command, commit or host.\n"
-		      "  Data, settings files and uncommitted edits outside the main script are not "
-		      "compared.\n",
-		      out);
+	if (incidental > INCIDENTAL_SHOWN) {
+		AUTO(free_string)
+		char *more = text_format("... and %zu more that go with these; --full lists them",
+		                         incidental - INCIDENTAL_SHOWN);
+		draw_note(&screen, more);
+	}
+	if (!changes->complete) {
+		draw_note(&screen,
+		          "The software of one of these runs is not known, so it could not be compared.");
+	} else if (changes->differences.count == 0) {
+		draw_note(&screen,
+		          "No difference in libraries, packages, variables, command, commit or host.");
+		draw_note(&screen, "Data, settings files and uncommitted edits outside the main script are "
+		                   "not compared.");
+	}
+	flush(out, &screen);
 }

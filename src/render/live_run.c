@@ -52,9 +52,17 @@ static void put_heading(const struct page *page, const json_t *run)
 	AUTO(free_string) char *attempt = number_at(run, "attempt", "?");
 	AUTO(free_string) char *elapsed = duration_at(run, "elapsed_seconds");
 	AUTO(free_string) char *step = number_at(run, "step", "unknown");
+	AUTO(free_string)
+	char *who = text_format("%s  %s", text_at(run, "id", "?"), text_at(run, "name", "?"));
+	AUTO(free_string)
+	char *how = text_format("  running for %s, attempt %s, step %s", elapsed, attempt, step);
 
-	put(page, "%s  %s  running for %s, attempt %s, step %s", text_at(run, "id", "?"),
-	    text_at(run, "name", "?"), elapsed, attempt, step);
+	if (text_width(who) + text_width(how) <= page->width) {
+		put(page, "%s%s", who, how);
+	} else {
+		put(page, "%s", who);
+		put(page, "%s", how);
+	}
 }
 
 static void put_output(const struct page *page, const json_t *run)
@@ -77,8 +85,12 @@ static void put_checkpoint(const struct page *page, const json_t *run)
 
 	if (timestamp_parse(text_at(checkpoint, "time", ""), &time) == 0) {
 		AUTO(free_string) char *age = duration_format(MAX(time_wall() - time, 0));
-		put(page, "  Checkpoint  %s ago: %s (%s)", age, text_at(checkpoint, "path", "?"),
-		    text_at(checkpoint, "state", "?"));
+		const char *state = text_at(checkpoint, "state", "?");
+		size_t around = strlen("  Checkpoint   ago:  ()") + strlen(age) + strlen(state);
+		AUTO(free_string)
+		char *path = text_fit_end(text_at(checkpoint, "path", "?"),
+		                          page->width - MIN(page->width, around));
+		put(page, "  Checkpoint  %s ago: %s (%s)", age, path, state);
 	} else if (json_is_object(checkpoint)) {
 		put(page, "  Checkpoint  %s", text_at(checkpoint, "path", "?"));
 	} else if (!json_is_true(json_object_get(run, "checkpoints_watched"))) {
@@ -119,7 +131,7 @@ void render_live_run(FILE *out, const json_t *run, const struct render_options *
 	put_checkpoint(&page, run);
 	if (count == 0)
 		put(&page, "  No process is running.");
-	else
+	else if (!options->no_legend)
 		put(&page, "  %7s  %7s  %4s  %s", "PID", "PARENT", "RANK", "COMMAND");
 	for (size_t i = 0; i < shown; i++)
 		put_process(&page, json_array_get(processes, i));

@@ -150,13 +150,18 @@ static void draw_cluster(struct screen *screen, const struct run *run)
 		      launch->launcher);
 }
 
+char *render_command(const struct strings *command)
+{
+	return words_command(command, true);
+}
+
 void render_run(FILE *out, const struct run *run, struct incident_finder incidents,
                 const struct render_options *options)
 {
 	AUTO(screen_clear) struct screen screen = screen_for(options);
 	AUTO(free_string)
 	char *subject = text_format("Run %s of %s", run->id, run->name ? run->name : "a job");
-	AUTO(free_string) char *command = words_command(&run->command, true);
+	AUTO(free_string) char *command = render_command(&run->command);
 	struct run_cost cost = run_cost_total(run);
 
 	screen.may_overflow = true; /* A path that is cut cannot be copied. */
