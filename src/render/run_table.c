@@ -34,7 +34,7 @@ static const struct grid_column columns[COLUMN_COUNT] = {
 	[COLUMN_STEP] = { "STEP", .right = true, .leaves = 3 },
 	[COLUMN_LOST] = { "LOST", .right = true, .leaves = 7 },
 	[COLUMN_SAVED] = { "SAVED", .right = true, .leaves = 5 },
-	[COLUMN_CAUSE] = { "CAUSE", .leaves = 6, .least = 13, .most = 32 },
+	[COLUMN_CAUSE] = { "CAUSE", .leaves = 6, .most = 32 }, /* Narrowed, it would lose a hint's mark. */
 	[COLUMN_CHECKPOINT] = { "RESUMED FROM", .leaves = 2, .least = 24, .excess = GRID_CUT_START },
 };
 

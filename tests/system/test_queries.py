@@ -52,7 +52,7 @@ def test_show_chooses_by_prefix_run_or_filter(history):
     choices = {"": "bb03", "cc": "cc04", "AA01": "aa01", "f002": "aa02", "--name eval": "aa02"}
     for arguments, expected in choices.items():
         assert history.query("show", *arguments.split())["id"] == expected, arguments
-    for prefix, complaint in {"aa": "aa02, aa01", "f": "ambiguous", "99": "'99'", "%": "'%'"}.items():
+    for prefix, complaint in {"aa": "incident aa02, incident aa01", "f": "ambiguous", "99": "'99'", "%": "'%'"}.items():
         result = history.spotter("show", prefix, "--json")
         assert (result.status, result.out) == (1, "") and complaint in result.err
 

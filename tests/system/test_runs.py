@@ -50,7 +50,7 @@ def test_good_and_bad_runs_newest_first(box):
     (["ffff"], 1, "no run or incident"),
     ([""], 2, "the ID is empty"),
     (["ab", "--name", "x"], 2, "not both"),
-    (["--kind", "crash"], 2, "--kind"),
+    (["--kind", "oops"], 2, "--kind"),
 ])
 def test_bad_arguments(box, arguments, status, words):
     result = box.spotter("runs", *arguments)
