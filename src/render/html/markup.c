@@ -68,16 +68,29 @@ void markup_lines(FILE *out, const char *text)
 	}
 }
 
+/* The backquote that closes code begun at `open`. One inside a word, as of a file's name, is only itself. */
+static const char *end_of_code(const char *text, const char *open)
+{
+	const char *close = open == text || strchr(" (", open[-1]) ? strchr(open + 1, '`') : NULL;
+	return close && close > open + 1 && strchr(" .,:;)", close[1]) ? close : NULL;
+}
+
 void markup_prose(FILE *out, const char *text)
 {
-	for (const char *open, *close; text && (open = strchr(text, '`')) && (close = strchr(open + 1, '`'));
-	     text = close + 1) {
-		put_text(out, text, (size_t)(open - text));
+	const char *rest = text;
+
+	for (const char *open = text ? strchr(text, '`') : NULL; open; open = strchr(open + 1, '`')) {
+		const char *close = end_of_code(text, open);
+		if (!close)
+			continue;
+		put_text(out, rest, (size_t)(open - rest));
 		MARKUP(out, "<code>");
 		put_text(out, open + 1, (size_t)(close - open - 1));
 		MARKUP(out, "</code>");
+		open = close;
+		rest = close + 1;
 	}
-	MARKUP(out, "%s", text);
+	MARKUP(out, "%s", rest);
 }
 
 void markup_time(FILE *out, usec_t wall)

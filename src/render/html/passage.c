@@ -48,7 +48,9 @@ void write_fields(struct incident_page *page, section_function *draw, enum exten
 		char *label = end > start ? text_copy_n(start, (size_t)(end - start)) : NULL;
 		if (label)
 			MARKUP(page->out, "<dt>%s</dt>", label);
-		MARKUP(page->out, "<dd>%s</dd>\n", value_of(*line));
+		MARKUP(page->out, "<dd>");
+		markup_prose(page->out, value_of(*line));
+		MARKUP(page->out, "</dd>\n");
 	}
 }
 

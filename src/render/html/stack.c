@@ -49,23 +49,33 @@ static void write_note(FILE *out, const char *lead, const char *note)
 	MARKUP(out, "<p class=\"note\">%s%s</p>\n", lead, note);
 }
 
-/* The frames from `start` to before `end`, under what the text report says in their place, if anything. */
-static void write_fold(struct incident_page *page, const struct frame *start, const struct frame *end,
-                       const struct strings *notes)
-{
-	size_t count = end > start ? (size_t)(end - start) : 0;
-	if (count == 0 && notes->count == 0)
-		return;
+/* Frames that have no row of their own, and what the text report says in their place, if anything. */
+struct fold {
+	const struct frame *start;
+	struct strings notes;
+	size_t counted; /* by the notes, which pass over the runtime's frames */
+};
 
+static void write_folded_frames(struct incident_page *page, const struct fold *fold, const struct frame *end)
+{
+	size_t count = (size_t)(end - fold->start);
+	size_t with_omitted = count;
 	AUTO(free_string)
-	char *label = notes->count > 0 ? strings_join(notes, "; ")
-	                               : text_format("%zu frame%s of the runtime", count, plural(count));
+	char *label = fold->notes.count > 0 ? strings_join(&fold->notes, "; ")
+	                                    : text_format("%zu frame%s of the runtime", count, plural(count));
+
 	if (count == 0 || count > page->frames_left) {
 		write_note(page->out, "", label);
 		return;
 	}
-	MARKUP(page->out, "<details class=\"fold\"><summary>%s</summary>\n", label);
-	for (const struct frame *frame = start; frame < end; frame++) {
+	for (const struct frame *frame = fold->start; frame < end; frame++)
+		with_omitted += (size_t)frame->omitted_after.value;
+	MARKUP(page->out, "<details class=\"fold\"><summary><span>%s</span>", label);
+	if (fold->notes.count > 0 && with_omitted > fold->counted)
+		MARKUP(page->out, " <span class=\"place\">and %zu of the runtime</span>",
+		       with_omitted - fold->counted);
+	MARKUP(page->out, "</summary>\n");
+	for (const struct frame *frame = fold->start; frame < end; frame++) {
 		write_frame(page, frame, frame_is_users(frame), false);
 		if (frame->omitted_after.known)
 			MARKUP(page->out, "<p class=\"note\">%" PRId64 " frames are not recorded</p>\n",
@@ -74,30 +84,52 @@ static void write_fold(struct incident_page *page, const struct frame *start, co
 	MARKUP(page->out, "</details>\n");
 }
 
+/* Writes the fold, which ends before `end`, and begins the next at `next`. */
+static void close_fold(struct incident_page *page, struct fold *fold, const struct frame *end,
+                       const struct frame *next)
+{
+	if (end > fold->start || fold->notes.count > 0)
+		write_folded_frames(page, fold, end);
+	strings_clear(&fold->notes);
+	*fold = (struct fold){ .start = next };
+}
+
+static const struct frame *first_inherited(const struct frame *start, const struct frame *end)
+{
+	for (; start < end; start++)
+		if (start->inherited)
+			return start;
+	return NULL;
+}
+
 static void write_rows(struct incident_page *page, const struct frames *frames)
 {
 	AUTO(rows_clear) struct rows rows = stack_fold(frames, ROWS_MAX);
-	AUTO(strings_clear) struct strings notes = { 0 };
+	struct fold fold = { .start = frames->items };
 	const struct frame *own = frames_first_own(frames);
 	const struct frame *stand_in = frames_first_users(frames) ? NULL : frames_first_python(frames);
-	const struct frame *next = frames->items;
+	const struct frame *end = frames->items + frames->count;
 	size_t opened = 0;
 
 	FOREACH(row, &rows) {
 		const struct frame *frame = row->frame;
 		if (!frame) {
-			strings_add(&notes, row->note);
+			/* The last row stands for all that a forked worker inherited. */
+			const struct frame *inherited =
+				row == &rows.items[rows.count - 1] ? first_inherited(fold.start, end) : NULL;
+			if (inherited && fold.notes.count > 0)
+				close_fold(page, &fold, inherited, inherited);
+			strings_add(&fold.notes, row->note);
+			fold.counted += row->frame_count;
 			continue;
 		}
-		write_fold(page, next, frame, &notes);
-		strings_clear(&notes);
+		close_fold(page, &fold, frame, frame + 1);
 		bool open = (frame_is_users(frame) || frame == stand_in) &&
 		            (frame->source || frame->locals.count > 0) && opened < OPEN_FRAMES_MAX;
 		opened += open;
 		write_frame(page, frame, frame == own || frame_is_users(frame), open);
-		next = frame + 1;
 	}
-	write_fold(page, next, frames->items + frames->count, &notes);
+	close_fold(page, &fold, end, end);
 }
 
 void write_stack(struct incident_page *page, const struct frames *frames, const char *cut_short)

@@ -129,7 +129,8 @@ void write_other_processes(struct incident_page *page)
 	MARKUP(page->out, "<dl class=\"fields\">\n");
 	write_fields(page, draw_groups, AS_ON_SCREEN);
 	write_fields(page, draw_others, AS_ON_SCREEN);
-	write_fields(page, draw_consequences, AS_IN_FULL);
+	/* In full, it names the incidents that the other spotters of a launch recorded. */
+	write_fields(page, draw_consequences, incident->launch ? AS_IN_FULL : AS_ON_SCREEN);
 	MARKUP(page->out, "</dl>\n");
 	for (size_t i = 0; i < shown; i++)
 		write_other_process(page, &incident->others.items[i]);
