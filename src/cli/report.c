@@ -1,6 +1,7 @@
 /* spotter report */
 #include <fcntl.h>
 
+#include <spotter/redact.h>
 #include <spotter/render_page.h>
 #include <spotter/upkeep.h>
 
@@ -14,6 +15,7 @@ static const struct query_verb report = {
 		"all of the history that the filters select. With -o -, it goes to standard output.",
 	.operands_max = 1,
 	.writes_file = true,
+	.takes_anonymous = true,
 	.no_json = true,
 };
 
@@ -31,6 +33,8 @@ static int write_page(struct query *query, FILE *out)
 		return status;
 	if (incident.run)
 		store_load_run(query->store, incident.run, &run);
+	if (query->anonymous)
+		incident_anonymise(&incident, &run);
 	render_incident_page(out, &incident, run.software);
 	return EXIT_SUCCESS;
 }
@@ -64,6 +68,9 @@ int verb_report(int argc, char **argv)
 
 	if (!query.output)
 		return usage_error(report.name, "name the file to write, with -o FILE");
+	if (query.anonymous && query.operand_count == 0)
+		return usage_error(report.name,
+		                   "--anonymous is for the page of one incident, so give its ID");
 	if (text_equal(query.output, "-"))
 		return write_page(&query, stdout);
 	return write_to_file(&query);

@@ -128,7 +128,7 @@ static void write_steps(FILE *out, const struct course *course, const struct pro
 
 	if (steps->count < 2) {
 		MARKUP(out, "<p class=\"muted\">%s</p>\n",
-		       progress->step.known || steps->count > 0 ? "Too few samples have a step to plot it."
+		       progress->step.known || steps->count > 0 ? "Too few samples to plot it."
 		                                                : "No step was seen in the output.");
 		return;
 	}
@@ -197,9 +197,7 @@ void write_course(struct incident_page *page)
 	if (!facts)
 		return;
 	if (facts->samples.count < 2) {
-		MARKUP(page->out,
-		       "<p class=\"muted\">Too few samples to plot: spotter takes at most one a second, and "
-		       "had %s.</p>\n",
+		MARKUP(page->out, "<p class=\"muted\">Too few samples to plot: the record holds %s.</p>\n",
 		       facts->samples.count == 0 ? "none" : "one");
 		return;
 	}

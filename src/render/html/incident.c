@@ -15,13 +15,6 @@
 
 extern const char incident_css[];
 
-static void write_paragraph(FILE *out, const char *text)
-{
-	MARKUP(out, "<p>");
-	markup_prose(out, text);
-	MARKUP(out, "</p>\n");
-}
-
 static void write_header(struct incident_page *page)
 {
 	const struct incident *incident = page->incident;
@@ -48,7 +41,7 @@ static void write_header(struct incident_page *page)
 	if (message_apart)
 		write_message(page->out, incident->exception);
 	for (size_t i = 1; i < failure.count; i++)
-		write_paragraph(page->out, failure.items[i]);
+		MARKUP(page->out, "<p>%s</p>\n", failure.items[i]);
 	MARKUP(page->out, "</header>\n");
 }
 
@@ -63,34 +56,36 @@ static void write_list(FILE *out, const struct strings *items)
 	MARKUP(out, "</ul>\n");
 }
 
+static void write_reasons(FILE *out, const char *class, const char *title, const struct strings *items)
+{
+	if (items->count == 0)
+		return;
+	MARKUP(out, "<div class=\"%s\"><h4>%s</h4>\n", class, title);
+	write_list(out, items);
+	MARKUP(out, "</div>\n");
+}
+
 static void write_finding(FILE *out, const struct finding *finding, bool leading)
 {
 	static const char *const tones[] = {
 		[CONFIDENCE_HINT] = "", [CONFIDENCE_LIKELY] = "warn", [CONFIDENCE_CERTAIN] = "bad"
 	};
 
-	MARKUP(out,
-	       "<article class=\"finding%s\">\n<p><span class=\"badge %s\">%s</span> <span class=\"muted "
-	       "mono\">%s, %s</span></p>\n<h3>",
-	       leading ? " leading" : "", tones[finding->confidence], finding_label(finding), finding->id,
-	       confidence_names[finding->confidence]);
+	if (leading)
+		MARKUP(out, "<article class=\"finding leading\">");
+	else
+		MARKUP(out, "<details class=\"finding listing printed\"><summary>");
+	MARKUP(out, "<span class=\"badge %s\">%s</span> <h3>", tones[finding->confidence],
+	       finding_label(finding));
 	markup_prose(out, finding->summary ? finding->summary : finding->id);
-	MARKUP(out, "</h3>\n");
-	if (finding->evidence.count + finding->advice.count > 0) {
-		MARKUP(out, "<div class=\"reasons\">\n");
-		if (finding->evidence.count > 0) {
-			MARKUP(out, "<div class=\"evidence\"><h4>Evidence</h4>\n");
-			write_list(out, &finding->evidence);
-			MARKUP(out, "</div>\n");
-		}
-		if (finding->advice.count > 0) {
-			MARKUP(out, "<div class=\"advice\"><h4>Next</h4>\n");
-			write_list(out, &finding->advice);
-			MARKUP(out, "</div>\n");
-		}
-		MARKUP(out, "</div>\n");
-	}
-	MARKUP(out, "</article>\n");
+	MARKUP(out, "</h3>");
+	if (!leading)
+		MARKUP(out, "</summary>");
+	MARKUP(out, "\n<div class=\"reasons\">\n");
+	write_reasons(out, "evidence", "Evidence", &finding->evidence);
+	write_reasons(out, "advice", "Next", &finding->advice);
+	MARKUP(out, "</div>\n<p class=\"whole mono\">%s, %s</p></%s>\n", finding->id,
+	       confidence_names[finding->confidence], leading ? "article" : "details");
 }
 
 static void write_findings(struct incident_page *page)
@@ -107,11 +102,27 @@ static void write_findings(struct incident_page *page)
 			write_finding(page->out, finding, false);
 }
 
+static void write_process(FILE *out, const struct process *process)
+{
+	AUTO(free_string) char *who = words_process(process->pid, process->rank);
+
+	if (process->command.count > 0) {
+		MARKUP(out, "<dt>Command</dt><dd class=\"command mono\">");
+		FOREACH(word, &process->command) {
+			AUTO(free_string) char *quoted = words_quote(*word);
+			MARKUP(out, "<span>%s</span> ", quoted);
+		}
+		MARKUP(out, "</dd>\n");
+	}
+	if (process->pid > 0)
+		MARKUP(out, "<dt>Process</dt><dd>%s</dd>\n", who);
+}
+
 static void write_circumstances(struct incident_page *page)
 {
 	MARKUP(page->out, "<dl class=\"fields\">\n");
 	write_fields(page, draw_recurrence, AS_ON_SCREEN);
-	write_fields(page, draw_process, AS_IN_FULL);
+	write_process(page->out, &page->incident->process);
 	write_fields(page, draw_thread, AS_ON_SCREEN);
 	write_fields(page, draw_wait, AS_ON_SCREEN);
 	write_fields(page, draw_signal, AS_ON_SCREEN);
@@ -238,6 +249,7 @@ static void write_versions(struct incident_page *page)
 		return;
 	MARKUP(page->out, "<dl class=\"fields\">\n");
 	write_field(page->out, "Python", software->python_version);
+	write_field(page->out, "System", software->os);
 	write_field(page->out, "Kernel", software->kernel);
 	write_field(page->out, "CPU", software->cpu);
 	write_field(page->out, "GPU driver", software->gpu_driver);
