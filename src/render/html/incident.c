@@ -35,9 +35,11 @@ static void write_header(struct incident_page *page)
 		heading[strlen(heading) - 1] = '\0';
 	MARKUP(page->out,
 	       "<header>\n<p class=\"opening\"><span class=\"badge %s\">%s</span> <b>%s</b> "
-	       "<span class=\"muted\">incident <code>%s</code></span></p>\n<h1>%s</h1>\n",
+	       "<span class=\"muted\">incident <code>%s</code></span></p>\n<h1>",
 	       incident->kind == INCIDENT_SNAPSHOT ? "accent" : "bad", incident_kind_names[incident->kind],
-	       opening ? opening : headline.items[0], incident->id, heading);
+	       opening ? opening : headline.items[0], incident->id);
+	markup_breakable(page->out, heading);
+	MARKUP(page->out, "</h1>\n");
 	if (message_apart)
 		write_message(page->out, incident->exception);
 	for (size_t i = 1; i < failure.count; i++)
@@ -75,7 +77,7 @@ static void write_finding(FILE *out, const struct finding *finding, bool leading
 		MARKUP(out, "<article class=\"finding leading\">");
 	else
 		MARKUP(out, "<details class=\"finding listing printed\"><summary>");
-	MARKUP(out, "<span class=\"badge %s\">%s</span> <h3>", tones[finding->confidence],
+	MARKUP(out, "<span class=\"badge %s\">%s</span> <h3>", leading ? tones[finding->confidence] : "",
 	       finding_label(finding));
 	markup_prose(out, finding->summary ? finding->summary : finding->id);
 	MARKUP(out, "</h3>");
@@ -110,7 +112,9 @@ static void write_process(FILE *out, const struct process *process)
 		MARKUP(out, "<dt>Command</dt><dd class=\"command mono\">");
 		FOREACH(word, &process->command) {
 			AUTO(free_string) char *quoted = words_quote(*word);
-			MARKUP(out, "<span>%s</span> ", quoted);
+			MARKUP(out, "<span>");
+			markup_breakable(out, quoted);
+			MARKUP(out, "</span> ");
 		}
 		MARKUP(out, "</dd>\n");
 	}

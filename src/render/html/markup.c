@@ -68,6 +68,17 @@ void markup_lines(FILE *out, const char *text)
 	}
 }
 
+void markup_breakable(FILE *out, const char *text)
+{
+	for (const char *c = text; *c != '\0'; c++)
+		if (*c == '/' || (*c == ':' && c > text && c[-1] == ':')) {
+			put_text(out, text, (size_t)(c + 1 - text));
+			MARKUP(out, "<wbr>");
+			text = c + 1;
+		}
+	MARKUP(out, "%s", text);
+}
+
 /* The backquote that closes code begun at `open`. One inside a word, as of a file's name, is only itself. */
 static const char *end_of_code(const char *text, const char *open)
 {

@@ -14,6 +14,8 @@ PRINTF_LIKE(2, 3) void markup_fill(FILE *out, const char *template, ...);
 void markup_lines(FILE *out, const char *text);
 /* Text in which `this` is set as code. */
 void markup_prose(FILE *out, const char *text);
+/* Text whose lines may break after the :: of a symbol and the / of a path. */
+void markup_breakable(FILE *out, const char *text);
 /* A <time>, in the local zone. */
 void markup_time(FILE *out, usec_t wall);
 

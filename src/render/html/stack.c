@@ -34,11 +34,11 @@ static void write_frame(struct incident_page *page, const struct frame *frame, b
 	bool python = frame->kind == FRAME_PYTHON;
 
 	page->frames_left -= page->frames_left > 0;
-	MARKUP(page->out,
-	       "<details class=\"frame%s\"%s><summary><span class=\"badge%s\">%s</span> <code>%s</code> "
-	       "<span class=\"place\">%s%s</span></summary><div class=\"inside\">",
-	       stressed ? " own" : "", open ? " open" : "", python ? " accent" : "", python ? "Py" : "C",
-	       fitted, place, frame->guessed ? " (inferred)" : "");
+	MARKUP(page->out, "<details class=\"frame%s\"%s><summary><span class=\"badge%s\">%s</span> <code>",
+	       stressed ? " own" : "", open ? " open" : "", python ? " accent" : "", python ? "Py" : "C");
+	markup_breakable(page->out, fitted);
+	MARKUP(page->out, "</code> <span class=\"place\">%s%s</span></summary><div class=\"inside\">", place,
+	       frame->guessed ? " (inferred)" : "");
 	write_values_of(page->out, frame);
 	MARKUP(page->out, "<p class=\"whole mono\">%s%s</p></div></details>\n",
 	       python || text_equal(frame->function, fitted) ? NULL : frame->function, whole);
