@@ -132,6 +132,20 @@ char *words_signal(const struct signal_info *signal, int64_t pid)
 	return text_format("%s (%s).", meaning ? meaning : "The kernel sent the signal", facts);
 }
 
+/* As $'...', since between plain quotes a shell would take the escapes that make it printable literally. */
+static char *quote_with_escapes(const char *word)
+{
+	AUTO(buffer_clear) struct buffer spelt = { 0 };
+
+	for (const char *at = word; *at != '\0'; at++)
+		if (*at == '\'' || *at == '\\')
+			buffer_addf(&spelt, "\\x%02x", *at);
+		else
+			buffer_add(&spelt, at, 1);
+	AUTO(free_string) char *printable = text_printable(spelt.data);
+	return text_format("$'%s'", printable);
+}
+
 char *words_quote(const char *word)
 {
 	struct buffer quoted = { 0 };
@@ -141,6 +155,9 @@ char *words_quote(const char *word)
 		plain = plain && (isalnum((unsigned char)*at) || strchr("_-+=/.,:@%", *at));
 	if (plain)
 		return text_copy(word);
+	AUTO(free_string) char *printable = text_printable(word);
+	if (!text_equal(printable, word))
+		return quote_with_escapes(word);
 
 	buffer_add_text(&quoted, "'");
 	for (const char *at = word; *at != '\0'; at++)
