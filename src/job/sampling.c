@@ -199,6 +199,10 @@ void sampling_note_death(struct job *job, struct casualty *casualty, pid_t reada
 
 void sampling_fill(const struct job *job, UNUSED const struct casualty *casualty, struct incident *incident)
 {
+	/* With no death to note, these have no facts yet. */
+	if (job->sampling && !incident->resources &&
+	    (incident->kind == INCIDENT_HANG || incident->kind == INCIDENT_SNAPSHOT))
+		incident->resources = NEW(struct resource_facts);
 	if (!job->sampling || !incident->resources)
 		return;
 	incident->resources->terminal_lost = job->cancel.terminal_lost;
