@@ -14,6 +14,7 @@ static const struct query_verb report = {
 		"Writes one HTML page that needs no network: on the incident with this ID, or else on\n"
 		"all of the history that the filters select. With -o -, it goes to standard output.",
 	.operands_max = 1,
+	.counts = true,
 	.writes_file = true,
 	.takes_anonymous = true,
 	.no_json = true,

@@ -41,7 +41,7 @@ char *frame_short_place(const struct frame *frame, size_t width)
 		if (!frame->function && frame->offset.known)
 			buffer_addf(&place, " +0x%" PRIx64, frame->offset.value);
 	} else if (frame->address.known) {
-		buffer_addf(&place, "0x%" PRIx64 ", in no file", frame->address.value);
+		buffer_addf(&place, "0x%" PRIx64 ", in no known file", frame->address.value);
 	}
 	return text_fit_end(place.data ? place.data : "", width);
 }

@@ -252,9 +252,21 @@ def test_a_hang_and_a_snapshot(browser, box):
     process.popen.send_signal(signal.SIGTERM)
     process.finish()
 
-    box.run(*job, options=["--hang-timeout", "1s"])
-    check_page(browser, box, box.query("show", "--kind", "hang"))
+    box.run(*job, options=["--hang-timeout", "2s"])
+    hang = box.query("show", "--kind", "hang")
+    assert hang["resources"]["samples"]
+    check_page(browser, box, hang)
     assert browser.text("h1").startswith("No progress") and "waits to open pipe" in browser.text("#context")
+
+
+def test_a_runaway_recursion_takes_a_few_rows(browser, box):
+    box.run(*box.python("""
+        def descend(depth):
+            descend(depth + 1)
+        descend(0)
+    """))
+    browser.open(write_page(box, box.incident()))
+    assert "repeats" in browser.text("#stack") and len(browser.texts("#stack .frame")) < 5
 
 
 def test_an_exit_with_no_known_cause_says_so(browser, box):

@@ -127,7 +127,8 @@ static void write_rows(struct incident_page *page, const struct frames *frames)
 		bool open = (frame_is_users(frame) || frame == stand_in) &&
 		            (frame->source || frame->locals.count > 0) && opened < OPEN_FRAMES_MAX;
 		opened += open;
-		write_frame(page, frame, frame == own || frame_is_users(frame), open);
+		write_frame(page, frame,
+		            (frame == own && !frame_is_interpreter(frame)) || frame_is_users(frame), open);
 	}
 	close_fold(page, &fold, end, end);
 }

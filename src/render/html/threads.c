@@ -132,7 +132,13 @@ void write_other_processes(struct incident_page *page)
 	/* In full, it names the incidents that the other spotters of a launch recorded. */
 	write_fields(page, draw_consequences, incident->launch ? AS_IN_FULL : AS_ON_SCREEN);
 	MARKUP(page->out, "</dl>\n");
-	for (size_t i = 0; i < shown; i++)
-		write_other_process(page, &incident->others.items[i]);
+	/* Each has an equal part of half the room, so that the first do not crowd out the last. */
+	for (size_t i = 0; i < shown; i++) {
+		struct incident_page part = *page;
+		part.frames_left = page->frames_left / 2 / shown;
+		write_other_process(&part, &incident->others.items[i]);
+	}
+	if (shown > 0)
+		page->frames_left /= 2;
 	write_rest(page->out, incident->others.count - shown, "process", "processes");
 }
