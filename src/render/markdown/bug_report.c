@@ -150,13 +150,14 @@ static void add_failure(struct writer *writer)
 		draw(&nameless, draw_headline, (struct render_options){ .width = PROSE_WIDTH }, 1);
 	AUTO(strings_clear) struct strings failure = draw_prose(writer, draw_failure, writer->full);
 	AUTO(strings_clear) struct strings sentences = { 0 };
+	AUTO(free_string) char *title = render_summary(writer->incident);
 	const struct exception *exception = incident_is_live(&nameless) ? NULL : nameless.exception;
 	struct part part = { 0 };
 
 	FOREACH(line, &headline)
 		add_sentence(&sentences, text_after_prefix(*line, "spotter: ") ?: *line);
 	FOREACH(line, &failure)
-		if (!exception || line > failure.items)
+		if (line > failure.items || !(exception || text_equal(*line + strspn(*line, " "), title)))
 			add_sentence(&sentences, *line);
 	strings_take(&part.lines, strings_join(&sentences, " "));
 	document_add(&writer->document, part);

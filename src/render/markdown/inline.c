@@ -107,6 +107,13 @@ static bool is_plain(struct word word)
 	return true;
 }
 
+/* The findings mark a variable's name so themselves. */
+static bool is_span(struct word word)
+{
+	return word.end - word.start > 2 && word.start[0] == '`' && word.end[-1] == '`' &&
+	       count_of_character(word, '`') == 2;
+}
+
 /* At the start of a line, "-" and "1." would open a list. */
 static bool may_open_block(struct word whole)
 {
@@ -133,7 +140,7 @@ char *markdown_prose(const char *text)
 		/* Neighbours with only spaces between them share a span. */
 		if (span.start && !(is_code && span.end + strspn(span.end, " ") == word.start)) {
 			buffer_add(&out, written, (size_t)(span.start - written));
-			add_span(&out, span.start, span.end);
+			add_span(&out, span.start + is_span(span), span.end - is_span(span));
 			written = span.end;
 			span.start = NULL;
 		}

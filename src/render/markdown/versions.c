@@ -107,6 +107,15 @@ static void add_library(struct pairs *rows, const struct incident *incident, con
 	add_row(rows, name, version);
 }
 
+static void add_module(struct pairs *rows, const struct module *module)
+{
+	const char *file = path_base_name(module->path);
+	AUTO(free_string) char *version = describe_module(module);
+
+	add_row(rows, file,
+	        module->package && module->version ? version : version + strlen(file) + strlen(", "));
+}
+
 static void add_module_of(struct pairs *rows, const struct incident *incident, const struct frame *frame)
 {
 	const char *file = path_base_name(frame->module);
@@ -116,11 +125,8 @@ static void add_module_of(struct pairs *rows, const struct incident *incident, c
 	    text_matches(file, "libpthread[.-]*"))
 		return;
 	FOREACH(module, &incident->modules)
-		if (text_equal(module->path, frame->module)) {
-			AUTO(free_string) char *version = describe_module(module);
-			const char *rest = text_after_prefix(version, file);
-			add_row(rows, file, text_after_prefix(rest ? rest : "", ", ") ?: version);
-		}
+		if (text_equal(module->path, frame->module))
+			add_module(rows, module);
 }
 
 static void add_package_of(struct pairs *rows, const struct software *software, const struct frame *frame)
@@ -150,6 +156,17 @@ static void add_stack(struct pairs *rows, const struct incident *incident, const
 	}
 }
 
+/* What damaged the heap, say, has long left the stack. */
+static void add_suspects(struct pairs *rows, const struct incident *incident)
+{
+	FOREACH(finding, &incident->findings)
+		FOREACH(module, &incident->modules)
+			if (finding->summary && text_matches(module->path, "*.so*") &&
+			    !text_matches(module->path, "*/libc[.-]*") &&
+			    strstr(finding->summary, path_base_name(module->path)))
+				add_module(rows, module);
+}
+
 static void add_python(struct pairs *rows, const struct incident *incident, const struct software *software)
 {
 	const struct interpreter *python = incident->process.python;
@@ -176,6 +193,7 @@ struct strings versions_table(const struct incident *incident, const struct soft
 	FOREACH_ARRAY(framework, frameworks)
 		add_packages(&rows, software, *framework);
 	add_stack(&rows, incident, software);
+	add_suspects(&rows, incident);
 	FOREACH_ARRAY(library, accelerator_libraries)
 		add_library(&rows, incident, software, library->pattern, library->name);
 	add_row(&rows, "GPU driver", software->gpu_driver);
