@@ -54,12 +54,13 @@ static void write_lines(int log, const struct strings *lines)
 	write_all(log, text.data, text.length);
 }
 
-static void add_redacted(struct strings *lines, const char *text)
+/* Each of `separators` starts a line. */
+static void add_redacted(struct strings *lines, const char *text, const char *separators)
 {
 	AUTO(incident_clear) struct incident carrier = { 0 };
 	AUTO(free_string) char *copy = text_copy(text);
 
-	for (char *rest = copy, *line; (line = strsep(&rest, "\n"));)
+	for (char *rest = copy, *line; (line = strsep(&rest, separators));)
 		if (line[0] != '\0')
 			strings_add(&carrier.output, line);
 	incident_redact(&carrier);
@@ -113,8 +114,8 @@ void termination_log_failure(const struct run *run, const struct incident *incid
 	AUTO(free_string) char *ending = describe_ending(run);
 	AUTO(free_string)
 	char *stop = run->stop_reason ? text_format("Not restarted: %s", run->stop_reason) : NULL;
-	add_redacted(&lines, ending);
-	add_redacted(&lines, stop ? stop : reason);
+	add_redacted(&lines, ending, "");
+	add_redacted(&lines, stop ? stop : reason, stop ? "" : "\n");
 	if (incident)
 		add_incident(&lines, incident);
 	write_lines(log, &lines);
@@ -128,6 +129,6 @@ void termination_log_refusal(const char *reason)
 	if (log < 0)
 		return;
 	strings_add(&lines, "spotter: the job was not started");
-	add_redacted(&lines, reason);
+	add_redacted(&lines, reason, "\n");
 	write_lines(log, &lines);
 }
