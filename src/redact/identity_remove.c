@@ -10,6 +10,7 @@
 #define HOST_LENGTH_MAX 255
 /* With fewer, node0 and gpu1 are more often parts of one machine. */
 #define SIBLING_DIGITS_MIN 2
+#define CUT_NAME_LENGTH_MIN 3
 
 struct place {
 	const struct identity *identity;
@@ -157,6 +158,18 @@ static struct match match_name(const struct place *place, const struct known_nam
 	return (struct match){ length + domain, name->label };
 }
 
+/* A long value is recorded by its start, which may end within a name: '/scratch/mcur'... */
+static struct match match_cut_name(const struct place *place, const struct known_name *name)
+{
+	size_t length = 0;
+
+	while (name->text[length] != '\0' && place->at[length] == name->text[length])
+		length++;
+	const char *rest = place->at + length + is_in(place->at[length], "'\"");
+	bool is_cut = !name->ordinary && length >= CUT_NAME_LENGTH_MIN && text_after_prefix(rest, "...");
+	return (struct match){ is_cut ? length : 0, name->label };
+}
+
 /* node12, where node07 is known. */
 static struct match match_sibling(const struct place *place, const struct known_name *name)
 {
@@ -271,8 +284,10 @@ static struct match match_at(const struct place *place)
 		return best;
 	FOREACH(name, &identity->names)
 		keep_longer(&best, match_name(place, name));
-	FOREACH(name, &identity->names)
+	FOREACH(name, &identity->names) {
+		keep_longer(&best, match_cut_name(place, name));
 		keep_longer(&best, match_sibling(place, name));
+	}
 	FOREACH(domain, &identity->domains)
 		keep_longer(&best, match_in_domain(place, *domain));
 	keep_longer(&best, match_home_owner(place));

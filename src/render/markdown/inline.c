@@ -107,7 +107,14 @@ static bool is_plain(struct word word)
 	return true;
 }
 
-/* The findings mark a variable's name so themselves. */
+/* The findings put code between backticks themselves, and it may have spaces. */
+static struct word next_word(const char *text)
+{
+	const char *last = (text[0] == '`' ? strchr(text + 1, '`') : NULL) ?: text;
+
+	return (struct word){ text, last + strcspn(last, " ") };
+}
+
 static bool is_span(struct word word)
 {
 	return word.end - word.start > 2 && word.start[0] == '`' && word.end[-1] == '`' &&
@@ -132,7 +139,7 @@ char *markdown_prose(const char *text)
 	struct buffer out = { 0 };
 
 	for (const char *at = first;; at += strspn(at, " ")) {
-		struct word whole = { at, at + strcspn(at, " ") };
+		struct word whole = next_word(at);
 		bool opens_block = at == first && *at != '\0' && may_open_block(whole);
 		struct word word = *at == '\0' || opens_block ? whole : trim(whole);
 		bool is_code = *at != '\0' && (opens_block || !is_plain(word));
