@@ -80,6 +80,15 @@ size_t store_each_incident(struct store *store, const struct store_filter *filte
 
 bool store_has_incident(struct store *store, const struct store_filter *filter);
 
+enum store_word {
+	STORE_NAMES,
+	STORE_HOSTS,
+	STORE_CAUSES,
+};
+
+/* Every value that the history has for a filter. Some may come twice. */
+struct strings store_words(struct store *store, enum store_word kind);
+
 /* Fills an empty record, or gives -ENOENT. A run whose supervisor is gone reads as interrupted. */
 int store_load_incident(struct store *store, const char *id, struct incident *ret);
 int store_load_run(struct store *store, const char *id, struct run *ret);

@@ -340,6 +340,20 @@ bool query_say_how_to_begin(const struct query *query)
 	return true;
 }
 
+/* A mistyped word selects nothing, which would pass for good news. */
+static void suggest_value(struct store *store, const char *option, enum store_word kind, const char *typed)
+{
+	if (!typed)
+		return;
+	AUTO(strings_clear) struct strings words = store_words(store, kind);
+	struct suggestion suggestion = { .typed = typed };
+
+	FOREACH(word, &words)
+		suggestion_consider(&suggestion, *word);
+	if (suggestion.best && !strings_contain(&words, typed))
+		say("the history has no %s '%s'; did you mean '%s'?", option, typed, suggestion.best);
+}
+
 void query_say_nothing_found(const struct query *query)
 {
 	const char *things = query->verb->lists_runs ? "runs" : "incidents";
@@ -360,6 +374,9 @@ void query_say_nothing_found(const struct query *query)
 	else
 		say("no %s in %s", things, store_path(query->store));
 	query_say_how_to_begin(query);
+	suggest_value(query->store, "--name", STORE_NAMES, query->filter.name);
+	suggest_value(query->store, "--host", STORE_HOSTS, query->filter.host);
+	suggest_value(query->store, "--cause", STORE_CAUSES, query->filter.cause);
 }
 
 struct render_options query_render_options(const struct query *query)
@@ -412,7 +429,21 @@ json_t *json_of_text(const char *text)
 
 void print_json(const json_t *json, size_t flags)
 {
-	json_dumpf(json, stdout, flags | (isatty(STDOUT_FILENO) ? JSON_ENSURE_ASCII : 0));
+	AUTO(free_string) char *text = json_dumps(json, flags | JSON_ENCODE_ANY);
+
+	if (!text)
+		out_of_memory();
+	/* Of what Jansson leaves raw, only DEL is spelt differently in JSON and on a screen. */
+	for (const char *at = text; *at != '\0';) {
+		size_t length = strcspn(at, "\n\x7f");
+		AUTO(free_string) char *piece = text_copy_n(at, length);
+		AUTO(free_string) char *inert = text_printable(piece);
+
+		fputs(inert, stdout);
+		at += length;
+		if (*at != '\0')
+			fputs(*at++ == '\n' ? "\n" : "\\u007f", stdout);
+	}
 }
 
 void print_incident(const struct incident *incident, bool json, const struct render_options *style)

@@ -38,15 +38,22 @@ static void refuse_option(const char *verb, const char *word, const struct optio
 		usage_error(verb, "unknown option '%.*s'", length, word);
 }
 
-/* -name would otherwise be read as -n ame. */
-static bool lacks_a_dash(const char *word, const struct option *table)
+static bool names_option(const char *text, const struct option *table)
 {
-	size_t length = strcspn(word + 1, "=");
+	size_t length = strcspn(text, "=");
 
 	for (const struct option *option = table; option->name; option++)
-		if (strlen(option->name) == length && strncmp(option->name, word + 1, length) == 0)
+		if (strlen(option->name) == length && strncmp(option->name, text, length) == 0)
 			return true;
 	return false;
+}
+
+/* getopt_long() would read -name as -n ame, and take abbreviations that the next new option may break. */
+static bool would_be_misread(const char *word, const struct option *table)
+{
+	const char *name = text_after_prefix(word, "--");
+
+	return name ? name[0] != '\0' && !names_option(name, table) : names_option(word + 1, table);
 }
 
 int option_next(const char *verb, int argc, char **argv, const char *letters, const struct option *table)
@@ -56,7 +63,7 @@ int option_next(const char *verb, int argc, char **argv, const char *letters, co
 	while (index < argc && (argv[index][0] != '-' || argv[index][1] == '\0'))
 		index++;
 	const char *word = index < argc ? argv[index] : "-";
-	if (lacks_a_dash(word, table)) {
+	if (would_be_misread(word, table)) {
 		refuse_option(verb, word, table);
 		return '?';
 	}
@@ -64,7 +71,7 @@ int option_next(const char *verb, int argc, char **argv, const char *letters, co
 	int code = getopt_long(argc, argv, letters, table, NULL);
 	if (code == ':')
 		usage_error(verb, "%s needs a value", word);
-	else if (code == '?' && optopt != 0 && word[1] == '-')
+	else if (code == '?' && word[1] == '-')
 		usage_error(verb, "%.*s takes no value", (int)strcspn(word, "="), word);
 	else if (code == '?')
 		refuse_option(verb, word, table);

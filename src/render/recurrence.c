@@ -89,6 +89,8 @@ void render_group(FILE *out, const struct incident *newest, const struct recurre
 	AUTO(free_string)
 	char *which = text_format("incident %s, of %s", newest->id, newest->name ? newest->name : "a job");
 
+	if (options->width == 0)
+		screen.width = UNLIMITED; /* For grep, a field is one whole line. */
 	screen_put(&screen, STYLE_DIM, newest->fingerprint);
 	screen_pad(&screen, MAX(FIELD_COLUMN, screen.column + 1));
 	screen_wrap(&screen, STYLE_ALARM, summary, GROUP_FIELD_LINES);

@@ -300,3 +300,26 @@ struct keys keys_select(struct store *store, const struct store_filter *filter)
 		keys_clear(&keys);
 	}
 }
+
+struct strings store_words(struct store *store, enum store_word kind)
+{
+	static const char *const queries[] = {
+		[STORE_NAMES] = "SELECT name FROM stored_runs UNION SELECT name FROM stored_incidents",
+		[STORE_HOSTS] =
+			"SELECT json_extract(record, '$.host') FROM stored_runs WHERE json_valid(record)"
+			" UNION SELECT host FROM stored_incidents",
+		[STORE_CAUSES] = "SELECT DISTINCT cause FROM stored_causes",
+	};
+	struct strings words = { 0 };
+
+	FOREACH(source, &store->sources) {
+		AUTO(sql_finalize) sqlite3_stmt *rows = NULL;
+		if (!source_connect(store, source) ||
+		    sql_prepare(source->db, queries[kind], NULL, 0, &rows) != SQLITE_OK)
+			continue;
+		while (sqlite3_step(rows) == SQLITE_ROW)
+			if (sql_text(rows, 0))
+				strings_add(&words, sql_text(rows, 0));
+	}
+	return words;
+}

@@ -60,6 +60,9 @@ def test_verbs_options_values_and_the_jobs_own_command(box, complete):
         ("spotter show --fu", "ll"),
         ("spotter list --li", "mit"),
         ("spotter list -n 3 --kind sn", "apshot"),
+        ("spotter runs --signal SE", "GV"),
+        ("spotter list --since yes", "terday"),
+        ("spotter groups --finger", "print"),
         ("spotter attach --no-lo", "cals"),
         ("spotter run --set-as", "ide-torn"),
         ("spotter run --leftovers ke", "ep"),
@@ -87,6 +90,7 @@ def test_ids_and_names(box, complete):
         ("spotter diff --state-dir=other", incident["run"]),
         ("spotter list --state-dir other --run", incident["run"]),
         ("spotter list --state-dir other --name", "resnet"),
+        ("spotter list --state-dir other --fingerprint", incident["fingerprint"]),
         ("spotter dump", live["id"]),
     ]:
         assert complete(f"{start} {value[:3]}") == f"{start} {value}"
