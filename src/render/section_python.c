@@ -77,7 +77,7 @@ char *describe_exception(const struct exception *exception, bool whole)
 	                   text);
 }
 
-static const char *lead_of(const struct exception *related)
+const char *exception_lead(const struct exception *related)
 {
 	if (text_equal(related->relation, "context"))
 		return "while handling";
@@ -94,7 +94,7 @@ static void list_related(const struct exception *exception, struct strings *line
 
 		/* A worker's exception is already the headline, and its frames lead the stack. */
 		if (!text_equal(related->relation, "worker"))
-			strings_addf(lines, "%s %s%s%s", lead_of(related), what, place ? ", in " : "",
+			strings_addf(lines, "%s %s%s%s", exception_lead(related), what, place ? ", in " : "",
 			             place ? place : "");
 		else if (related->origin)
 			strings_addf(lines, "in %s, and again in this process", related->origin);
@@ -115,7 +115,7 @@ static void draw_whole_exception(struct screen *screen, const struct exception *
 {
 	FOREACH(related, &exception->related) {
 		AUTO(free_string) char *what = describe_exception(related, true);
-		AUTO(free_string) char *title = text_format("Raised %s %s", lead_of(related), what);
+		AUTO(free_string) char *title = text_format("Raised %s %s", exception_lead(related), what);
 
 		if (screen->lines.count > 0)
 			screen_end_line(screen);

@@ -61,6 +61,7 @@ char *describe_file(const struct data_file *file, const char *directory, size_t 
 const struct thread *main_thread_shown_apart(const struct incident *incident);
 /* "ValueError: bad batch", with the message's first line or all of them. */
 char *describe_exception(const struct exception *exception, bool whole);
+const char *exception_lead(const struct exception *related); /* what follows "Raised": "while handling" */
 /* "index = 417, path = 'a/b'", in at most `room` lines. */
 struct strings locals_lines(const struct pairs *locals, size_t width, size_t room);
 

@@ -172,11 +172,7 @@ void write_failing_stack(struct incident_page *page)
 static void write_exceptions_behind(struct incident_page *page, const struct exception *exception)
 {
 	FOREACH(related, &exception->related) {
-		const char *lead = text_equal(related->relation, "context")  ? "while handling"
-		                   : text_equal(related->relation, "member") ? "holding"
-		                                                             : "from";
-
-		MARKUP(page->out, "<h3><span class=\"muted\">Raised %s</span> %s", lead,
+		MARKUP(page->out, "<h3><span class=\"muted\">Raised %s</span> %s", exception_lead(related),
 		       related->type ? related->type : "an exception");
 		if (related->origin)
 			MARKUP(page->out, " <span class=\"muted\">in %s</span>", related->origin);
