@@ -84,6 +84,12 @@ static bool is_value_of(const struct place *place, const char *const *keys, size
 	return before.at < place->at && !in_prose && follows_any(&before, keys, count);
 }
 
+/* glog's files are named PROGRAM.HOST.USER.log.INFO. */
+static bool ends_glog_user(const char *end)
+{
+	return text_matches(end, ".log.[IWEF][NAR][FRT]*");
+}
+
 static bool shows_user(const struct place *place, const char *end)
 {
 	static const char *const before[] = { "/home/",        "/homes/",    "/users/",  "/user/",
@@ -93,6 +99,7 @@ static bool shows_user(const struct place *place, const char *end)
 	static const char *const keys[] = { "user", "username", "user_name", "logname", "owner", "login" };
 
 	return (ends_file_name(end) && follows_any(place, before, COUNT(before))) ||
+	       (previous(place) == '.' && ends_glog_user(end)) ||
 	       (end[0] == '@' && is_in(end[1], LETTERS DIGITS) && !is_in(previous(place), "_.-")) ||
 	       is_value_of(place, keys, COUNT(keys), end);
 }
@@ -108,10 +115,12 @@ static bool shows_host(const struct place *place, const char *end)
 	bool after_user = previous(place) == '@' && at - place->start > 1 && is_in(at[-2], LETTERS DIGITS);
 	bool before_port = end[0] == ':' && strspn(end + 1, DIGITS) >= 4 && !is_in(previous(place), "/_.-");
 
-	/* Open MPI's folders, and TensorBoard's files */
-	bool in_file_name =
-		follows(place, "/ompi.") || (previous(place) == '.' && at - place->start > 1 &&
-	                                     is_in(at[-2], DIGITS) && strstr(place->start, "tfevents."));
+	/* Open MPI's folders, and the files of glog and TensorBoard */
+	bool in_file_name = (previous(place) == '.' && *end == '.' &&
+	                     ends_glog_user(end + 1 + strcspn(end + 1, "./ "))) ||
+	                    follows(place, "/ompi.") ||
+	                    (previous(place) == '.' && at - place->start > 1 && is_in(at[-2], DIGITS) &&
+	                     strstr(place->start, "tfevents."));
 
 	return (in_file_name && !is_in(*end, "_-")) ||
 	       (ends_file_name(end) &&

@@ -65,6 +65,14 @@ def test_versions_are_those_of_the_run(box):
     assert any(name.startswith("_ctypes") for name in versions)
 
 
+def test_a_package_on_the_stack_has_its_version(box):
+    ask = "import importlib.metadata as m; print(m.version('jsonschema'))"
+    box.run(*box.python("import jsonschema; jsonschema.validate(1, {'type': 'string'})"))
+    versions = report(box).table()
+    assert versions["jsonschema"] == box.execute(PYTHON, "-c", ask).out.strip()
+    assert "pytest" not in versions and "\npytest==" in report(box, "--full").source
+
+
 def test_an_exception_keeps_its_lines(box):
     box.run(*box.python("raise ValueError('bad batch\\n  shape (3, 4)')"))
     markdown = report(box)
@@ -162,9 +170,11 @@ def test_the_forms_that_names_take(box):
 @pytest.mark.parametrize("name", ["root", "test", "train", "a"])
 def test_a_name_that_is_a_word_goes_only_where_it_is_a_name(box, name):
     innocent = ["start", f"the {name} loss on {name} data", f"{name}.py --split {name} /data/{name}/0.jpg {name}_step"]
-    telling = [f"/scratch/{name}/x /home/{name}/x", f"{name}@{name} user={name} host: {name}", f"rank 1 on {name} left"]
+    telling = [f"/scratch/{name}/x /home/{name}/x", f"{name}@{name} user={name} host: {name}", f"rank 1 on {name} left",
+               f"/tmp/caffe.{name}.{name}.log.INFO.1 /tmp/ompi.{name}.0"]
     assert said(box, innocent + telling, host=name, USER=name, HOME=f"/home/{name}") == [
-        *innocent, "/scratch/[user]/x ~/x", "[user]@[host] user=[user] host: [host]", "rank 1 on [host] left"]
+        *innocent, "/scratch/[user]/x ~/x", "[user]@[host] user=[user] host: [host]", "rank 1 on [host] left",
+        "/tmp/caffe.[host].[user].log.INFO.1 /tmp/ompi.[host].0"]
 
 
 def test_markdown_is_not_json(box):
