@@ -90,12 +90,42 @@ static void write_finding(FILE *out, const struct finding *finding, bool leading
 	       confidence_names[finding->confidence], leading ? "article" : "details");
 }
 
+/* What `write` writes, or an empty string. */
+static char *written_by(struct incident_page *page, void (*write)(struct incident_page *page))
+{
+	FILE *out = page->out;
+	char *html = NULL;
+	size_t length = 0;
+
+	page->out = open_memstream(&html, &length);
+	if (!page->out)
+		out_of_memory();
+	write(page);
+	if (fclose(page->out) != 0)
+		out_of_memory();
+	page->out = out;
+	return html;
+}
+
+static void write_fields_if_any(struct incident_page *page, void (*write)(struct incident_page *page))
+{
+	AUTO(free_string) char *fields = written_by(page, write);
+
+	if (fields[0] != '\0')
+		fprintf(page->out, "<dl class=\"fields\">\n%s</dl>\n", fields);
+}
+
+static void write_unknown_cause(struct incident_page *page)
+{
+	write_fields(page, draw_cause, AS_ON_SCREEN);
+}
+
 static void write_findings(struct incident_page *page)
 {
 	const struct finding *leading = cause_leading(page->incident);
 
 	if (!leading) {
-		write_values(page, draw_cause, AS_ON_SCREEN);
+		write_fields_if_any(page, write_unknown_cause);
 		return;
 	}
 	write_finding(page->out, leading, true);
@@ -135,23 +165,6 @@ static void write_circumstances(struct incident_page *page)
 	MARKUP(page->out, "</dl>\n");
 }
 
-/* What `write` writes, or an empty string. */
-static char *written_by(struct incident_page *page, void (*write)(struct incident_page *page))
-{
-	FILE *out = page->out;
-	char *html = NULL;
-	size_t length = 0;
-
-	page->out = open_memstream(&html, &length);
-	if (!page->out)
-		out_of_memory();
-	write(page);
-	if (fclose(page->out) != 0)
-		out_of_memory();
-	page->out = out;
-	return html;
-}
-
 static void write_data_fields(struct incident_page *page)
 {
 	write_fields(page, draw_fault_file, AS_ON_SCREEN);
@@ -161,10 +174,7 @@ static void write_data_fields(struct incident_page *page)
 
 static void write_data(struct incident_page *page)
 {
-	AUTO(free_string) char *fields = written_by(page, write_data_fields);
-
-	if (fields[0] != '\0')
-		fprintf(page->out, "<dl class=\"fields\">\n%s</dl>\n", fields);
+	write_fields_if_any(page, write_data_fields);
 }
 
 static void write_change(FILE *out, const struct change *change)

@@ -2,7 +2,7 @@
 #include "incident.h"
 
 #define LINES_MAX ((size_t)2000)
-#define ROOM 200
+#define ROOM 12 /* items of a list, beyond which the section counts them */
 
 static struct screen draw_unwrapped(const struct incident *incident, section_function *draw,
                                     enum extent extent)
