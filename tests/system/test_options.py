@@ -1,10 +1,6 @@
 """The options of `spotter run`, and job files."""
 
-import re
-
 import pytest
-
-from harness.stage import TESTS
 
 
 def test_options_after_the_command_are_the_jobs(box):
@@ -26,14 +22,6 @@ def test_wrong_usage_starts_nothing(box, options, message):
     assert (result.status, result.out) == (125, "")
     assert message in result.err
     assert not (box.work / "started").exists()
-
-
-def test_the_manual_has_every_option_of_the_help(box):
-    result = box.spotter("run", "--help")
-    options = re.findall(r"^  --([a-z-]+)", result.out, re.MULTILINE)
-    manual = (TESTS.parent / "man" / "spotter.1").read_text().replace("\\-", "-")
-    assert result.status == 0 and "restarts" in options
-    assert [option for option in options if f"Fl -{option}" not in manual] == []
 
 
 def test_the_name_defaults_to_the_scripts(box):

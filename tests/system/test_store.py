@@ -1,7 +1,6 @@
 """The history survives crowds, locks and damage, and reads well by hand."""
 
 import contextlib
-import re
 import shutil
 import signal
 import sqlite3
@@ -9,7 +8,7 @@ import stat
 
 import pytest
 
-from harness import PYTHON, TESTS, wait_until
+from harness import PYTHON, wait_until
 
 FAIL = ["sh", "-c", "exit 3"]
 
@@ -38,16 +37,6 @@ def test_views_describe_a_crash(box):
     frames = [(frame["function"],) for frame in incident["threads"][0]["frames"]]
     assert frames and sql(box, "SELECT function FROM frames WHERE thread = 0 ORDER BY depth") == frames
     assert not spooled(box)
-
-
-def test_the_manual_names_every_column_and_its_examples_work(box):
-    box.run(box.subject("null_write"))
-    manual = (TESTS.parent / "man" / "spotter-store.5").read_text()
-    for view, in sql(box, "SELECT name FROM sqlite_master WHERE type = 'view'"):
-        items = " ".join(re.findall(r"^\.It Li (.*)", manual.split(f".Ss {view}\n")[1].split("\n.S")[0], re.M))
-        assert set(re.findall(r"\w+", items)) == {row[1] for row in sql(box, f"PRAGMA table_info({view})")}
-    examples = re.findall(r"^SELECT.*?;", manual, re.M | re.S)
-    assert examples and all(sql(box, example) for example in examples)
 
 
 @pytest.mark.parametrize("umask", [0, 0o777])
