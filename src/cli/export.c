@@ -73,8 +73,6 @@ int verb_export(int argc, char **argv)
 	}
 	print_result(&query, &counts, lseek(draft.fd, 0, SEEK_END));
 	fflush(stdout);
-	if (!query.json)
-		query_say_how_to_begin(&query);
 	if (store_problems(query.store)->count == 0)
 		return EXIT_SUCCESS;
 	say("the copy lacks what could not be read");

@@ -147,6 +147,15 @@ static void take_no_pager(int *argc, char **argv)
 	        (size_t)((*argc)-- - index) * sizeof(*argv));
 }
 
+/* Any other option is for list to judge. */
+static bool means_version(const char *word)
+{
+	struct suggestion suggestion = { .typed = word };
+
+	suggestion_consider(&suggestion, "--version");
+	return word[0] == '-' && (text_equal(word, "-v") || (suggestion.best && strlen(word) > strlen("--")));
+}
+
 static int dispatch(int argc, char **argv)
 {
 	take_no_pager(&argc, argv);
@@ -164,6 +173,8 @@ static int dispatch(int argc, char **argv)
 	}
 	if (text_equal(word, "--") && index + 1 < argc)
 		return refuse_verb(argc - index - 1, argv + index + 1, 0);
+	if (word && means_version(word))
+		return usage_error(NULL, "unknown option '%s'; did you mean '--version'?", word);
 	if (!word || word[0] == '-')
 		return verb_list(argc, argv);
 

@@ -29,10 +29,6 @@ int verb_metrics(int argc, char **argv)
 	if (to_file && !query_begin_output(&query, &draft))
 		return EXIT_FAILURE;
 
-	/* A timer would mail or log it every minute. */
-	if (isatty(STDERR_FILENO))
-		query_say_how_to_begin(&query);
-
 	AUTO(json_release) json_t *metrics = metrics_gather(query.store, &query.filter, query.state_dir);
 	AUTO(free_string) char *text = query.json ? metrics_as_json(metrics) : metrics_as_text(metrics);
 	if (!to_file) {

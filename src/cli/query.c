@@ -263,6 +263,10 @@ static int parse_arguments(const struct query_verb *verb, int argc, char **argv,
 	if (query->operand_count > verb->operands_max &&
 	    text_equal(query->operands[verb->operands_max], "ago"))
 		return usage_error(verb->name, "put a time of several words in quotes: --since '2h ago'");
+	/* Bare spotter lists, so this may be a verb or a command that came after an option. */
+	if (query->operand_count > verb->operands_max && !text_equal(argv[0], verb->name))
+		return usage_error(NULL, "unexpected argument '%s'; a verb goes before its options",
+		                   query->operands[0]);
 	if (query->operand_count > verb->operands_max)
 		return usage_error(verb->name, "unexpected argument '%s'",
 		                   query->operands[verb->operands_max]);
@@ -314,6 +318,9 @@ void query_end(struct query *query)
 	if (!query->json && !query->no_legend && !query->verb->counts && !query->verb->is_live &&
 	    query->verb->operands_max == 0)
 		say_what_the_cap_dropped(query);
+	/* Only to a person: a timer would mail or log it every minute. */
+	if (query->verb->writes_file && query->operand_count == 0 && isatty(STDERR_FILENO))
+		query_say_how_to_begin(query);
 	FOREACH(problem, store_problems(query->store))
 		say("%s", *problem);
 	store_close(&query->store);

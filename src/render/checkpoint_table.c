@@ -4,7 +4,7 @@
 #include "grid.h"
 
 static const struct grid_column columns[] = {
-	{ "PATH", .least = 20, .excess = GRID_CUT_START },
+	{ "PATH", .least = 30, .excess = GRID_CUT_START },
 	{ "STEP", .right = true, .leaves = 3 },
 	{ "AGE", .right = true, .leaves = 2 },
 	{ "FORMAT", .leaves = 1 },

@@ -306,8 +306,8 @@ struct strings store_words(struct store *store, enum store_word kind)
 	static const char *const queries[] = {
 		[STORE_NAMES] = "SELECT name FROM stored_runs UNION SELECT name FROM stored_incidents",
 		[STORE_HOSTS] =
-			"SELECT json_extract(record, '$.host') FROM stored_runs WHERE json_valid(record)"
-			" UNION SELECT host FROM stored_incidents",
+			("SELECT json_extract(record, '$.host') FROM stored_runs WHERE json_valid(record)"
+		         " UNION SELECT host FROM stored_incidents"),
 		[STORE_CAUSES] = "SELECT DISTINCT cause FROM stored_causes",
 	};
 	struct strings words = { 0 };

@@ -84,6 +84,8 @@ def test_an_empty_history_says_how_to_begin(box):
     ("python train.py --lr 0.1 a;b", "spotter run python train.py --lr 0.1 'a;b'\n"),
     ("--state-dir s train.py -x", "spotter run --state-dir s python train.py -x\n"),
     ("mpirun -n 2 a", "spotter run mpirun -n 2 a\n"),
+    ("--verison", "did you mean '--version'?"),
+    ("--json show", "a verb goes before its options"),
     ("--sinse 2h", "did you mean '--since'?"),
     ("runs --singal=11", "'--singal'; did you mean '--signal'?"),
     ("list -name x", "did you mean '--name'?"),
@@ -235,7 +237,7 @@ def test_status_takes_the_filters(box):
 
 
 @pytest.mark.parametrize("arguments", ["list --name x", "show", "show ab", "groups", "runs", "diff", "status",
-                                       "metrics", "export -o copy.db"])
+                                       "report -o page.html", "metrics", "export -o copy.db"])
 def test_every_verb_says_how_to_begin(box, arguments):
     terminal = box.terminal("spotter", *arguments.split())
     terminal.finish()
