@@ -1,7 +1,6 @@
 /* Which of the texts that the failing frames hold are paths, and whether those exist. */
 #include <ctype.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <sys/stat.h>
 
 #include "internal.h"
@@ -69,10 +68,7 @@ static bool looks_like_path(const char *text)
 		if (iscntrl((unsigned char)text[at]) ||
 		    !(step = utf8_character_length(text + at, length - at)))
 			return false;
-	FOREACH_ARRAY(pattern, not_data)
-		if (fnmatch(*pattern, text, 0) == 0)
-			return false;
-	return true;
+	return !text_matches_any(text, not_data, COUNT(not_data));
 }
 
 void capture_offer_path(struct capture *capture, const char *text, const char *variable, struct holder holder)

@@ -1,5 +1,4 @@
 /* What names a bug, for each way of failing. */
-#include <fnmatch.h>
 #include <inttypes.h>
 
 #include <spotter/model/fault.h>
@@ -18,10 +17,7 @@ static bool is_interpreter_or_shell(const char *program)
 {
 	static const char *const patterns[] = { "python", "python[23]*", "sh", "bash", "dash", "zsh" };
 
-	FOREACH_ARRAY(pattern, patterns)
-		if (fnmatch(*pattern, program, 0) == 0)
-			return true;
-	return false;
+	return text_matches_any(program, patterns, COUNT(patterns));
 }
 
 static const char *program_name(const struct incident *incident)

@@ -1,5 +1,4 @@
 /* Which frames name a bug, and under which names. */
-#include <fnmatch.h>
 #include <inttypes.h>
 
 #include <spotter/model/fault.h>
@@ -81,10 +80,7 @@ static const char *const heap_functions[] = {
 
 static bool matches(const char *text, const char *const *patterns)
 {
-	for (; text && *patterns; patterns++)
-		if (fnmatch(*patterns, text, 0) == 0)
-			return true;
-	return false;
+	return text_matches_any(text, patterns, SIZE_MAX);
 }
 
 /* libgomp-a34b3233.so.1 is libgomp, and _C.cpython-311-x86_64-linux-gnu.so is _C. */

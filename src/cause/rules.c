@@ -1,5 +1,3 @@
-#include <fnmatch.h>
-
 #include "rules.h"
 
 bool conclude(struct finding *finding, enum confidence confidence, const char *format, ...)
@@ -44,9 +42,8 @@ const struct frame *stack_find(const struct frames *frames, size_t depth, const 
                                size_t count)
 {
 	for (size_t i = 0; i < MIN(depth, frames->count); i++)
-		for (size_t j = 0; frames->items[i].function && j < count; j++)
-			if (fnmatch(patterns[j], frames->items[i].function, 0) == 0)
-				return &frames->items[i];
+		if (text_matches_any(frames->items[i].function, patterns, count))
+			return &frames->items[i];
 	return NULL;
 }
 

@@ -83,7 +83,7 @@ int entries_list(struct search *search, const char *folder, struct entries *entr
 const struct path_entry *entries_match(const struct entries *entries, const char *pattern)
 {
 	FOREACH(entry, entries)
-		if (name_matches(entry->name, pattern))
+		if (text_matches(entry->name, pattern))
 			return entry;
 	return NULL;
 }

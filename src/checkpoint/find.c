@@ -101,7 +101,7 @@ static bool is_one_of_a_pair(const struct path_entry *entry)
 	static const char *const patterns[] = { "*.index", TENSORFLOW_SHARD, "*.caffemodel*",
 		                                "*.solverstate*" };
 
-	return !S_ISDIR(entry->type) && name_matches_any(entry->name, patterns, COUNT(patterns));
+	return !S_ISDIR(entry->type) && text_matches_any(entry->name, patterns, COUNT(patterns));
 }
 
 /* Whether its verdict may depend on what lies beside it. */

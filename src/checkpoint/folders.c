@@ -21,7 +21,7 @@ static bool has(const struct folder *folder, const char *pattern)
 static bool has_any(const struct folder *folder, const char *const *patterns, size_t count)
 {
 	FOREACH(entry, folder->inside)
-		if (name_matches_any(entry->name, patterns, count))
+		if (text_matches_any(entry->name, patterns, count))
 			return true;
 	return false;
 }
@@ -102,7 +102,7 @@ static void check_accelerate(const struct folder *folder, struct candidate *cand
 	int64_t highest = -1;
 
 	FOREACH(entry, folder->inside)
-		if (name_matches(entry->name, "random_states_[0-9]*.pkl")) {
+		if (text_matches(entry->name, "random_states_[0-9]*.pkl")) {
 			int64_t rank = strtoll(entry->name + strlen("random_states_"), NULL, 10);
 			highest = MAX(highest, rank);
 			count++;

@@ -29,7 +29,7 @@ static struct keyed_file key_file(const struct path_entry *entry)
 	const char *path = entry->path;
 	const char *mark = NULL;
 
-	if (text_has_suffix(path, ".index") || name_matches(entry->name, TENSORFLOW_SHARD))
+	if (text_has_suffix(path, ".index") || text_matches(entry->name, TENSORFLOW_SHARD))
 		mark = strrchr(path, '.');
 	if (mark)
 		return (struct keyed_file){ entry, FAMILY_TENSORFLOW,
@@ -107,7 +107,7 @@ static bool is_exported_model(const struct path_entry *entry)
 {
 	static const char *const patterns[] = { "model.safetensors", "model-*-of-*", "pytorch_model*.bin",
 		                                "adapter_model.*" };
-	if (!name_matches_any(entry->name, patterns, COUNT(patterns)))
+	if (!text_matches_any(entry->name, patterns, COUNT(patterns)))
 		return false;
 
 	AUTO(free_string) char *folder = entry_folder(entry->path);
@@ -162,7 +162,7 @@ static bool judge_ranks(const struct group *group, struct candidate *candidate)
 static const struct path_entry *group_match(const struct group *group, const char *pattern)
 {
 	FOREACH(file, &group->files)
-		if (name_matches((*file)->name, pattern))
+		if (text_matches((*file)->name, pattern))
 			return *file;
 	return NULL;
 }
@@ -261,7 +261,7 @@ static bool may_be_state_as_text(const struct path_entry *entry)
 	static const char *const patterns[] = { "checkpoint[-_][0-9]*", "ckpt[-_][0-9]*", "step[-_][0-9]*",
 		                                "state[-_][0-9]*" };
 
-	return name_matches_any(entry->name, patterns, COUNT(patterns)) &&
+	return text_matches_any(entry->name, patterns, COUNT(patterns)) &&
 	       (text_has_suffix(entry->facts.series, "#.json") ||
 	        text_has_suffix(entry->facts.series, "#.txt"));
 }

@@ -100,7 +100,7 @@ static void verify_state_file(struct candidate *candidate, const struct path_ent
 	AUTO(file_verdict_clear) struct file_verdict verdict = { 0 };
 	AUTO(strings_clear) struct strings named = { 0 };
 	AUTO(free_string) char *prefix = text_copy(file->path);
-	bool shard = name_matches(file->name, TENSORFLOW_SHARD);
+	bool shard = text_matches(file->name, TENSORFLOW_SHARD);
 	struct stat status;
 
 	if (shard || text_has_suffix(file->name, ".index")) {
@@ -114,7 +114,7 @@ static void verify_state_file(struct candidate *candidate, const struct path_ent
 	} else if (file->type != 0) {
 		file_verify(file->path, &verdict);
 	}
-	if (!verdict.format && !name_matches_any(file->name, binary, COUNT(binary)) &&
+	if (!verdict.format && !text_matches_any(file->name, binary, COUNT(binary)) &&
 	    !name_has_checkpoint_extension(file->name) && !file->facts.part &&
 	    (!file->facts.like_checkpoint || text_equal(file->name, "checkpoint")))
 		return;
@@ -145,7 +145,7 @@ static void verify_file(struct candidate *candidate, const struct path_entry *fi
 			candidate->checkpoint.step = step;
 	} else if (text_has_suffix(file->name, ".json")) {
 		/* Results are often added later, and are no part of the save. */
-		if (name_matches_any(file->name, saved_json, COUNT(saved_json)) && is_small(file))
+		if (text_matches_any(file->name, saved_json, COUNT(saved_json)) && is_small(file))
 			verify_json(candidate, file);
 	} else if (!name_is_of_other_kind(file->name) && file->name[0] != '.') {
 		verify_state_file(candidate, file);

@@ -1,5 +1,4 @@
 #include <ctype.h>
-#include <fnmatch.h>
 #include <strings.h>
 
 #include "names.h"
@@ -57,19 +56,6 @@ static struct word extension_of(const char *name)
 	return dot ? (struct word){ dot + 1, strlen(dot + 1) } : (struct word){ name, 0 };
 }
 
-bool name_matches(const char *name, const char *pattern)
-{
-	return fnmatch(pattern, name, 0) == 0;
-}
-
-bool name_matches_any(const char *name, const char *const *patterns, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		if (name_matches(name, patterns[i]))
-			return true;
-	return false;
-}
-
 bool name_is_set_aside(const char *name)
 {
 	for (const char *at = name; (at = strstr(at, SET_ASIDE_SUFFIX)); at++) {
@@ -96,7 +82,7 @@ static bool is_made_up(const char *name)
 	static const char *const patterns[] = { "tmp????????", "tmp????????.*", "tmp??????", "tmp.*",
 		                                ".tmp*" };
 
-	return name_matches_any(name, patterns, COUNT(patterns));
+	return text_matches_any(name, patterns, COUNT(patterns));
 }
 
 /* The length of a date such as 2026-03-02 or 20260302, with any time after it, or 0. */
@@ -104,7 +90,7 @@ static size_t date_length(const char *text)
 {
 	bool compact = strspn(text, DIGITS) == strlen("20260302");
 
-	if (text[0] != '2' || !name_matches(text, compact ? "20[1-9]?[01]?[0-3]*"
+	if (text[0] != '2' || !text_matches(text, compact ? "20[1-9]?[01]?[0-3]*"
 	                                                  : "20[0-9][0-9][-_.][01][0-9][-_.][0-3][0-9]*"))
 		return 0;
 	if (compact && text_after_prefix(text + strlen("2026"), "00"))

@@ -33,5 +33,3 @@ bool name_is_set_aside(const char *name);
 /* A log, a configuration, an image and so on. */
 bool name_is_of_other_kind(const char *name);
 bool name_has_checkpoint_extension(const char *name);
-bool name_matches(const char *name, const char *pattern);
-bool name_matches_any(const char *name, const char *const *patterns, size_t count);

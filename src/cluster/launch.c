@@ -1,5 +1,4 @@
 /* Whether this spotter is one of several that were started together, and what ties them to each other. */
-#include <fnmatch.h>
 #include <inttypes.h>
 
 #include "internal.h"
@@ -145,9 +144,9 @@ static const char *torchrun_option(const struct strings *arguments, const char *
 	AUTO(free_string) char *with_value = text_format("%s=*", name);
 
 	for (size_t i = 0; i < arguments->count && !text_has_suffix(arguments->items[i], ".py"); i++) {
-		if (fnmatch(with_value, arguments->items[i], 0) == 0)
+		if (text_matches(arguments->items[i], with_value))
 			return arguments->items[i] + strlen(name) + 1;
-		if (fnmatch(name, arguments->items[i], 0) == 0 && i + 1 < arguments->count)
+		if (text_matches(arguments->items[i], name) && i + 1 < arguments->count)
 			return arguments->items[i + 1];
 	}
 	return NULL;

@@ -1,5 +1,4 @@
 /* Whether a rank died of its own fault, or of another's. */
-#include <fnmatch.h>
 #include <inttypes.h>
 
 #include <spotter/cause.h>
@@ -29,10 +28,7 @@ static bool speaks_of_lost_peer(const char *text)
 		"*UnavailableError*Socket closed*",
 	};
 
-	FOREACH_ARRAY(pattern, patterns)
-		if (fnmatch(*pattern, text, 0) == 0)
-			return true;
-	return false;
+	return text_matches_any(text, patterns, COUNT(patterns));
 }
 
 static bool lost_its_peer(const struct incident *incident)

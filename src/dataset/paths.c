@@ -1,6 +1,4 @@
 /* Which paths may be data, and whether a file is still the one that the job saw. */
-#include <fnmatch.h>
-
 #include "search.h"
 
 #define NOTES_MAX 12
@@ -48,14 +46,6 @@ static const char *const settings_patterns[] = {
 	"*.conf", "*.prototxt", "*.pbtxt", "*.gin",  "*.xml", "*.env",
 };
 
-static bool matches_any(const char *path, const char *const *patterns, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		if (fnmatch(patterns[i], path, 0) == 0)
-			return true;
-	return false;
-}
-
 char *search_resolve(const struct search *search, const char *path)
 {
 	const char *directory = search->incident->process.directory;
@@ -91,13 +81,14 @@ enum path_kind search_path_kind(const struct search *search, const char *path)
 	if (file && file->writing && !text_has_suffix(path, "/data.mdb"))
 		return PATH_OTHER;
 	if ((text_after_prefix(inner, "/dev/") && !text_after_prefix(inner, "/dev/shm/")) ||
-	    matches_any(inner, other_patterns, COUNT(other_patterns)) ||
+	    text_matches_any(inner, other_patterns, COUNT(other_patterns)) ||
 	    text_equal(path, incident->process.executable))
 		return PATH_OTHER;
 	FOREACH(frame, &search->thread->frames)
 		if (text_equal(frame->file, inner) || text_equal(frame->module, path))
 			return PATH_OTHER;
-	return matches_any(path, settings_patterns, COUNT(settings_patterns)) ? PATH_SETTINGS : PATH_DATA;
+	return text_matches_any(path, settings_patterns, COUNT(settings_patterns)) ? PATH_SETTINGS
+	                                                                           : PATH_DATA;
 }
 
 struct data_file *search_file_in_use(const struct search *search, const char *path)

@@ -1,6 +1,4 @@
 /* Tells the frames and threads of data loaders, prefetchers and decoders. */
-#include <fnmatch.h>
-
 #include "search.h"
 
 enum place {
@@ -57,11 +55,6 @@ static const struct sign {
 	{ IN_MODULE, "libavformat*", "FFmpeg" },
 };
 
-static bool matches(const char *pattern, const char *text)
-{
-	return text && fnmatch(pattern, text, 0) == 0;
-}
-
 static const char *text_in_frame(const struct frame *frame, enum place place)
 {
 	if (frame->kind == FRAME_PYTHON)
@@ -76,17 +69,17 @@ static bool sign_shows(const struct search *search, const struct sign *sign)
 	const struct exception *exception = search->incident->exception;
 
 	if (sign->place == IN_THREAD_NAME)
-		return matches(sign->pattern, search->thread->name);
+		return text_matches(search->thread->name, sign->pattern);
 	if (sign->place == IN_EXCEPTION)
-		return exception && (matches(sign->pattern, exception->origin) ||
-		                     matches(sign->pattern, exception->type) ||
-		                     matches(sign->pattern, exception->message));
+		return exception && (text_matches(exception->origin, sign->pattern) ||
+		                     text_matches(exception->type, sign->pattern) ||
+		                     text_matches(exception->message, sign->pattern));
 	FOREACH(frame, &search->thread->frames) {
 		/* An import runs a library's files, but loads no data. */
 		if (frame->inherited ||
 		    (frame->kind == FRAME_PYTHON && text_equal(frame->function, "<module>")))
 			break;
-		if (matches(sign->pattern, text_in_frame(frame, sign->place)))
+		if (text_matches(text_in_frame(frame, sign->place), sign->pattern))
 			return true;
 	}
 	return false;
@@ -141,7 +134,7 @@ bool pipeline_frame_reads(const struct frame *frame)
 static bool thread_runs(const struct thread *thread, const char *pattern)
 {
 	FOREACH(frame, &thread->frames)
-		if (!frame->inherited && matches(pattern, frame->function))
+		if (!frame->inherited && text_matches(frame->function, pattern))
 			return true;
 	return false;
 }

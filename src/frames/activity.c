@@ -1,16 +1,11 @@
 /* What a live thread is about, as far as its stack tells. */
-#include <fnmatch.h>
-
 #include <spotter/frames.h>
 
 #define PATTERNS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 static bool matches(const char *text, const char *const *patterns)
 {
-	for (; text && *patterns; patterns++)
-		if (fnmatch(*patterns, text, 0) == 0)
-			return true;
-	return false;
+	return text_matches_any(text, patterns, SIZE_MAX);
 }
 
 static bool is_live_python(const struct frame *frame)

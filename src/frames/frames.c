@@ -1,26 +1,17 @@
-#include <fnmatch.h>
 #include <inttypes.h>
 
 #include <spotter/frames.h>
 
-static bool matches_any(const char *text, const char *const *patterns, size_t count)
-{
-	for (size_t i = 0; text && i < count; i++)
-		if (fnmatch(patterns[i], text, 0) == 0)
-			return true;
-	return false;
-}
-
 static bool module_matches(const struct frame *frame, const char *const *patterns, size_t count)
 {
 	return frame->kind == FRAME_NATIVE && frame->module &&
-	       matches_any(path_base_name(frame->module), patterns, count);
+	       text_matches_any(path_base_name(frame->module), patterns, count);
 }
 
 static bool name_matches(const struct frame *frame, const char *const *patterns, size_t count)
 {
 	AUTO(free_string) char *name = frame_name(frame);
-	return frame->kind == FRAME_NATIVE && matches_any(name, patterns, count);
+	return frame->kind == FRAME_NATIVE && text_matches_any(name, patterns, count);
 }
 
 char *frame_name(const struct frame *frame)

@@ -1,6 +1,4 @@
 /* Programs that tracing would break are let go as they start. Where that cannot help, the user is told. */
-#include <fnmatch.h>
-
 #include <spotter/proc.h>
 #include <spotter/trace_exec.h>
 
@@ -35,7 +33,7 @@ static const char *name_of(const struct new_program *program)
 
 static bool path_matches(const char *pattern, const char *path)
 {
-	return path && (fnmatch(pattern, path_base_name(path), 0) == 0 || fnmatch(pattern, path, 0) == 0);
+	return path && (text_matches(path_base_name(path), pattern) || text_matches(path, pattern));
 }
 
 static bool program_matches(const char *pattern, const struct new_program *program)
@@ -56,10 +54,9 @@ static char *script_of(const struct new_program *program)
 {
 	static const char *const with_value[] = { "-W", "-X", "-o" };
 	AUTO(strings_clear) struct strings command = { 0 };
-	bool interprets = false;
+	bool interprets =
+		text_matches_any(path_base_name(program->executable), interpreters, COUNT(interpreters));
 
-	FOREACH_ARRAY(pattern, interpreters)
-		interprets |= fnmatch(*pattern, path_base_name(program->executable), 0) == 0;
 	if (!interprets || proc_read_command(program->proc_dir, &command) < 0)
 		return NULL;
 	for (size_t i = 1; i < command.count; i++) {
@@ -97,8 +94,8 @@ static bool is_first_advice(struct job *job, const char *program)
 static const struct debugger *debugger_of(const struct new_program *program)
 {
 	FOREACH_ARRAY(debugger, debuggers)
-		if (fnmatch(debugger->pattern, name_of(program), 0) == 0 ||
-		    fnmatch(debugger->pattern, path_base_name(program->executable), 0) == 0)
+		if (text_matches(name_of(program), debugger->pattern) ||
+		    text_matches(path_base_name(program->executable), debugger->pattern))
 			return debugger;
 	return NULL;
 }

@@ -4,7 +4,6 @@
  * under a hidden name, so a copy that can be seen is whole.
  */
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <ftw.h>
 #include <inttypes.h>
 #include <sys/file.h>
@@ -93,7 +92,7 @@ static void list(const char *shelf, const char *pattern, struct strings *ret)
 	struct dirent *entry;
 
 	for (size_t i = 0; directory && i < SHELF_ENTRIES_MAX && (entry = readdir(directory)); i++)
-		if (fnmatch(pattern, entry->d_name, 0) == 0)
+		if (text_matches(entry->d_name, pattern))
 			strings_addf(ret, "%s/%s", shelf, entry->d_name);
 	if (ret->count > 1)
 		qsort((void *)ret->items, ret->count, sizeof(char *), newest_first);

@@ -1,7 +1,6 @@
 /* A job's default name. It must be the same from run to run, so it never comes from the script's arguments.
  */
 #include <ctype.h>
-#include <fnmatch.h>
 
 #include "options.h"
 
@@ -9,10 +8,7 @@
 
 static bool matches_any(const char *word, const char *const *patterns, size_t count)
 {
-	for (size_t i = 0; i < count; i++)
-		if (fnmatch(patterns[i], path_base_name(word), 0) == 0)
-			return true;
-	return false;
+	return text_matches_any(path_base_name(word), patterns, count);
 }
 
 #define MATCHES_ANY(word, patterns) matches_any(word, patterns, COUNT(patterns))
@@ -184,8 +180,8 @@ static char *find_name(const struct strings *command, struct strings *inner)
 			runner = word;
 		}
 	}
-	return fnmatch("python[0-9]*", path_base_name(runner), 0) == 0 ? text_copy("python")
-	                                                               : name_of(runner, '/');
+	return text_matches(path_base_name(runner), "python[0-9]*") ? text_copy("python")
+	                                                            : name_of(runner, '/');
 }
 
 char *job_name_from_command(const struct strings *command)

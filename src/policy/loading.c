@@ -1,6 +1,4 @@
 /* Tells a failure to load a checkpoint from a failure of the training that follows it. */
-#include <fnmatch.h>
-
 #include <spotter/policy.h>
 
 static bool is_loader(const struct frame *frame)
@@ -15,16 +13,12 @@ static bool is_loader(const struct frame *frame)
 	static const char *const files[] = { "*/torch/serialization.py", "*/safetensors/*",
 		                             "*/training/saver.py" };
 
-	FOREACH_ARRAY(pattern, functions)
-		if (frame->function && fnmatch(*pattern, frame->function, 0) == 0)
-			return true;
+	if (text_matches_any(frame->function, functions, COUNT(functions)))
+		return true;
 	if (!frame->function || !frame->file ||
 	    (!strstr(frame->function, "load") && !strstr(frame->function, "restore")))
 		return false;
-	FOREACH_ARRAY(pattern, files)
-		if (fnmatch(*pattern, frame->file, 0) == 0)
-			return true;
-	return false;
+	return text_matches_any(frame->file, files, COUNT(files));
 }
 
 static bool mentions(const char *text, const struct checkpoint *checkpoint)
@@ -38,11 +32,7 @@ static bool is_unpickling(const struct incident *incident)
 	static const char *const types[] = { "*UnpicklingError", "EOFError", "*BadZipFile",
 		                             "*SafetensorError", "*DataLossError" };
 
-	FOREACH_ARRAY(type, types)
-		if (incident->exception && incident->exception->type &&
-		    fnmatch(*type, incident->exception->type, 0) == 0)
-			return true;
-	return false;
+	return incident->exception && text_matches_any(incident->exception->type, types, COUNT(types));
 }
 
 bool failed_while_loading(const struct incident *incident, const struct checkpoint *checkpoint)

@@ -1,6 +1,5 @@
 /* Works the checkpoint and the words of --resume into a command. */
 #include <ctype.h>
-#include <fnmatch.h>
 
 #include "command_line.h"
 
@@ -32,15 +31,7 @@ struct request {
 	char *name;  /* NULL for a positional */
 };
 
-static bool matches_any(const char *text, const char *const *patterns, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		if (fnmatch(patterns[i], text, 0) == 0)
-			return true;
-	return false;
-}
-
-#define MATCHES(text, patterns) matches_any(text, patterns, COUNT(patterns))
+#define MATCHES(text, patterns) text_matches_any(text, patterns, COUNT(patterns))
 
 static bool is_flag(const char *word)
 {

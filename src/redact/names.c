@@ -1,6 +1,5 @@
 /* What a name says about its value. */
 #include <ctype.h>
-#include <fnmatch.h>
 
 #include "secrets.h"
 
@@ -197,8 +196,5 @@ bool variable_bears_on_failure(const char *name)
 		"SPOTTER_*",
 	};
 
-	FOREACH_ARRAY(pattern, patterns)
-		if (fnmatch(*pattern, name, 0) == 0)
-			return true;
-	return false;
+	return text_matches_any(name, patterns, COUNT(patterns));
 }

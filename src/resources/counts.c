@@ -1,7 +1,6 @@
 /* What a process has a limited number of. */
 #include <ctype.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 
 #include "internal.h"
 
@@ -49,8 +48,8 @@ static void note_gpu(DIR *descriptors, const char *name, struct strings *gpus)
 {
 	AUTO(free_string) char *path = NULL;
 
-	if (read_link_at(dirfd(descriptors), name, &path) == 0 &&
-	    fnmatch("/dev/nvidia[0-9]*", path, 0) == 0 && !strings_contain(gpus, path))
+	if (read_link_at(dirfd(descriptors), name, &path) == 0 && text_matches(path, "/dev/nvidia[0-9]*") &&
+	    !strings_contain(gpus, path))
 		strings_add(gpus, path);
 }
 

@@ -1,6 +1,4 @@
 /* Tells the error that ended a process from those that it printed and survived. */
-#include <fnmatch.h>
-
 #include "internal.h"
 
 #define WORDS_MAX 256
@@ -12,9 +10,8 @@
 const char *last_words_find(const struct strings *words, const char *const *patterns, size_t count)
 {
 	FOREACH(line, words)
-		for (size_t i = 0; i < count; i++)
-			if (fnmatch(patterns[i], *line, 0) == 0)
-				return *line;
+		if (text_matches_any(*line, patterns, count))
+			return *line;
 	return NULL;
 }
 

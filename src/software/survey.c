@@ -1,6 +1,5 @@
 /* From what was seen in /proc to the record of a run's software. */
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <zlib.h>
@@ -102,10 +101,7 @@ static bool is_volatile(const char *name)
 		"SSH_*",     "VSCODE_*",
 	};
 
-	FOREACH_ARRAY(pattern, patterns)
-		if (fnmatch(*pattern, name, 0) == 0)
-			return true;
-	return false;
+	return text_matches_any(name, patterns, COUNT(patterns));
 }
 
 static void add_environment(const struct sighting *sighting, struct pairs *environment)

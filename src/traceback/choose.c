@@ -77,7 +77,7 @@ static void collect(struct cursor *cursor, const struct traceback_query *query, 
 			cursor->at++;
 			continue;
 		}
-		candidate.headed = line_matches(before, headings, COUNT(headings));
+		candidate.headed = text_matches_any(before, headings, COUNT(headings));
 		candidate.end = cursor->at;
 		candidate.traceback.tangled |= ret->tangled;
 		ret->tangled = candidate.traceback.tangled && !candidate.traceback.exception.type;

@@ -35,7 +35,6 @@ static inline void exception_clear(struct exception *exception)
 
 /* lines.c: what one line looks like */
 
-bool line_matches(const char *line, const char *const *patterns, size_t count);
 bool line_is_header(const char *line);
 bool line_is_box_header(const char *line);
 bool line_is_frame(const char *line);

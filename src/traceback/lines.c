@@ -1,20 +1,11 @@
 /* What one line of output looks like. */
 #include <ctype.h>
-#include <fnmatch.h>
 #include <strings.h>
 
 #include "internal.h"
 
 /* A message may speak of a step too, but a line of progress leads with it. */
 #define PROGRESS_COLUMN_MAX 2
-
-bool line_matches(const char *line, const char *const *patterns, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		if (fnmatch(patterns[i], line, 0) == 0)
-			return true;
-	return false;
-}
 
 bool line_is_box_header(const char *line)
 {
@@ -66,7 +57,7 @@ bool line_names_usual_type(const char *line)
 		                             "*Exit",  "*?Warning", "*Group",     "Stop*Iteration" };
 	AUTO(free_string) char *type = text_copy_n(line, line_type_length(line));
 
-	return line_matches(type, names, COUNT(names));
+	return text_matches_any(type, names, COUNT(names));
 }
 
 static bool is_log_record(const char *line)
@@ -87,14 +78,14 @@ static bool is_log_record(const char *line)
 		"\\[WARN*",
 		"\\[ERROR*",
 	};
-	return line_matches(line, forms, COUNT(forms));
+	return text_matches_any(line, forms, COUNT(forms));
 }
 
 bool line_is_bar(const char *line)
 {
 	static const char *const bars[] = { "*[0-9]%|*", "*[0-9]it \\[[0-9]*", "*[0-9]/*[0-9] \\[[=>.]*" };
 
-	return line_matches(line, bars, COUNT(bars));
+	return text_matches_any(line, bars, COUNT(bars));
 }
 
 bool line_is_progress(const char *line)
@@ -127,7 +118,7 @@ bool line_excuses_traceback(const char *line)
 		"future: <*",
 		"handle: <*",
 	};
-	return line_matches(line, forms, COUNT(forms));
+	return text_matches_any(line, forms, COUNT(forms));
 }
 
 bool line_is_foreign(const char *line)
@@ -145,5 +136,5 @@ bool line_is_foreign(const char *line)
 		"Original exception was:",
 	};
 	return is_log_record(line) || line_is_progress(line) || line_excuses_traceback(line) ||
-	       line_matches(line, forms, COUNT(forms));
+	       text_matches_any(line, forms, COUNT(forms));
 }

@@ -311,7 +311,7 @@ static bool starts_syntax_error(const struct cursor *cursor)
 		return false;
 	while (ahead < 3 && strchr(" ", peek(cursor, ahead)[0]))
 		ahead++;
-	return line_matches(peek(cursor, ahead), types, COUNT(types));
+	return text_matches_any(peek(cursor, ahead), types, COUNT(types));
 }
 
 /* The output that is kept may begin among the frames. A stack that names no exception is something else. */

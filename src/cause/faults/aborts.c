@@ -46,7 +46,7 @@ static const char *const aftermath[] = {
 
 static bool is_aftermath(const char *line)
 {
-	return fault_text_matches(line, aftermath, COUNT(aftermath));
+	return text_matches_any(line, aftermath, COUNT(aftermath));
 }
 
 /* One line of it, cut between words: redaction would not know a part of a secret. */
@@ -67,7 +67,7 @@ static void add_caller(const struct incident *incident, struct finding *finding)
 
 	FOREACH(frame, failing_stack(incident)) {
 		if (!frame->function || frame_is_system(frame) ||
-		    fault_text_matches(frame->function, reporters, COUNT(reporters)))
+		    text_matches_any(frame->function, reporters, COUNT(reporters)))
 			continue;
 		AUTO(free_string) char *name = frame_describe(frame);
 		add_evidence(finding, "It came from %s.", name);
@@ -106,7 +106,7 @@ bool rule_assertion(const struct incident *incident, struct finding *finding)
 		if (strstr(line, "Fatal Python error: Aborted"))
 			continue;
 		FOREACH_ARRAY(check, checks) {
-			if (!fault_text_matches(line, &check->line, 1))
+			if (!text_matches_any(line, &check->line, 1))
 				continue;
 			/* The text alone may be of an error that was survived. */
 			bool confirmed =

@@ -15,7 +15,6 @@ const struct fault_access *fault_bad_access(const struct incident *incident);
 char *fault_describe_actor(const struct incident *incident);
 char *fault_describe_size(int64_t bytes);
 void fault_add_instruction(const struct incident *incident, struct finding *finding);
-bool fault_text_matches(const char *text, const char *const *patterns, size_t count);
 
 /* suspects.c: the loaded code that is neither the system's nor the interpreter's, the likeliest first. */
 void fault_list_suspects(const struct incident *incident, struct strings *names, struct finding *finding);

@@ -55,10 +55,10 @@ static const struct frame *find_allocator(const struct frames *frames)
 
 	FOREACH(frame, frames) {
 		bool replacement =
-			fault_text_matches(frame->module, allocator_libraries, COUNT(allocator_libraries));
+			text_matches_any(frame->module, allocator_libraries, COUNT(allocator_libraries));
 		if (!replacement && !frame_is_system(frame))
 			break;
-		if (replacement || fault_text_matches(frame->function, allocators, COUNT(allocators)))
+		if (replacement || text_matches_any(frame->function, allocators, COUNT(allocators)))
 			found = frame;
 	}
 	return found;
@@ -71,7 +71,7 @@ static const struct frame *find_python_allocator(const struct frames *frames)
 		const struct frame *frame = &frames->items[i];
 		if (!frame_is_interpreter(frame))
 			break;
-		if (fault_text_matches(frame->function, python_allocators, COUNT(python_allocators)) &&
+		if (text_matches_any(frame->function, python_allocators, COUNT(python_allocators)) &&
 		    !strstr(frame->function, "Dealloc"))
 			return frame;
 		if (!frame->inlined)
@@ -95,7 +95,7 @@ static bool add_complaint(const struct incident *incident, struct finding *findi
 	const char *message = fault_facts_of(incident)->abort_message;
 	const char *padding = output_find(incident, OUTPUT_LINES_SEARCHED, " pad byte");
 
-	if (fault_text_matches(message, heap_checks, COUNT(heap_checks))) {
+	if (text_matches_any(message, heap_checks, COUNT(heap_checks))) {
 		add_evidence(finding, "The allocator's own check failed: %s", message);
 		if (strstr(message, "double free") || strstr(message, "invalid pointer"))
 			add_evidence(finding, "Freeing a block twice, or one that was never allocated, gives "

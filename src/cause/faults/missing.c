@@ -16,7 +16,7 @@ static bool uses_file_handle(const struct incident *incident)
 	FOREACH(frame, failing_stack(incident)) {
 		if (!frame_is_system(frame))
 			break;
-		if (fault_text_matches(frame->function, functions, COUNT(functions)))
+		if (text_matches_any(frame->function, functions, COUNT(functions)))
 			return true;
 	}
 	return false;

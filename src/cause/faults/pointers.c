@@ -77,7 +77,7 @@ static bool overrun_was_caught(const struct incident *incident, struct finding *
 	const char *message = fault_facts_of(incident)->abort_message;
 	const struct frame *own = frames_first_own(failing_stack(incident));
 
-	if (!fault_text_matches(message, checks, COUNT(checks)))
+	if (!text_matches_any(message, checks, COUNT(checks)))
 		return false;
 	AUTO(free_string) char *actor = own ? frame_describe(own) : text_copy("The program");
 	add_evidence(finding, "The C library stopped the program: %s", message);

@@ -1,5 +1,3 @@
-#include <fnmatch.h>
-
 #include "faults.h"
 
 const struct fault_facts *fault_facts_of(const struct incident *incident)
@@ -57,12 +55,4 @@ void fault_add_instruction(const struct incident *incident, struct finding *find
 
 	if (instruction && instruction->text)
 		add_evidence(finding, "The instruction was `%s`.", instruction->text);
-}
-
-bool fault_text_matches(const char *text, const char *const *patterns, size_t count)
-{
-	for (size_t i = 0; text && i < count; i++)
-		if (fnmatch(patterns[i], text, 0) == 0)
-			return true;
-	return false;
 }

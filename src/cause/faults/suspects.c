@@ -61,7 +61,7 @@ void fault_list_suspects(const struct incident *incident, struct strings *names,
 		const char *relative = folder[1] ? text_after_prefix(module->path, folder) : NULL;
 		if (package) {
 			add_once(&packages, package);
-		} else if (fault_text_matches(module->path, system_code, COUNT(system_code))) {
+		} else if (text_matches_any(module->path, system_code, COUNT(system_code))) {
 			continue;
 		} else if (installed && text_after_prefix(module->path, installed)) {
 			add_once(&beside, path_base_name(module->path));

@@ -1,6 +1,5 @@
 /* The extensions of x86-64, and which of them this processor has. */
 #include <fcntl.h>
-#include <fnmatch.h>
 
 #include "extensions.h"
 
@@ -90,7 +89,7 @@ void processor_find_extension(const char *instruction_set, struct fault_instruct
 
 	FOREACH_ARRAY(extension, extensions) {
 		if (instruction->extension_missing ||
-		    fnmatch(extension->instruction_sets, instruction_set, 0) != 0)
+		    !text_matches(instruction_set, extension->instruction_sets))
 			continue;
 		AUTO(free_string) char *word = text_format(" %s ", extension->flag);
 		if (!flags)
