@@ -63,3 +63,10 @@ include completions/files.am
 include man/files.am
 include systemd/files.am
 include tests/files.am
+include tests/fuzz/files.am
+
+# SUITES='capture store' chooses among them.
+bench: all tests/tools/make_history
+	SPOTTER='$(abs_builddir)/spotter' PYTHONDONTWRITEBYTECODE=1 $(srcdir)/bench/run.py $(SUITES)
+
+.PHONY: bench
