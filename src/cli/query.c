@@ -87,8 +87,6 @@ static bool verb_takes(const struct query_verb *verb, const struct query_option 
 		return verb->takes_anonymous;
 	if (option->code == OPTION_JSON)
 		return !verb->no_json;
-	if (option->code == OPTION_LIMIT)
-		return !verb->counts;
 	return option->code != OPTION_FULL || verb->takes_full;
 }
 
@@ -248,7 +246,7 @@ static int parse_arguments(const struct query_verb *verb, int argc, char **argv,
 				.val = option->code,
 			};
 	AUTO(free_string)
-	char *letters = text_format(":hg:%s%s", verb->counts ? "" : "n:", verb->writes_file ? "o:" : "");
+	char *letters = text_format(":hg:n:%s", verb->writes_file ? "o:" : "");
 	for (int code; (code = option_next(verb->name, argc, argv, letters, table)) != -1;) {
 		int status = take_option(verb, code, query);
 		if (status != PROCEED)
@@ -273,6 +271,22 @@ static int parse_arguments(const struct query_verb *verb, int argc, char **argv,
 	return PROCEED;
 }
 
+static void note_time(const struct incident *incident, void *time)
+{
+	*(usec_t *)time = incident->time;
+}
+
+/* Figures on incidents and on runs must cover one period, so -n only says how far back that goes. */
+static void limit_to_period(struct store *store, struct store_filter *filter)
+{
+	usec_t oldest = time_wall();
+
+	if (store_each_incident(store, filter, STORE_SUMMARY, note_time, &oldest) ==
+	    (size_t)filter->limit.value)
+		filter->since = known(oldest);
+	filter->limit.known = false;
+}
+
 int query_begin(const struct query_verb *verb, int argc, char **argv, struct query *query)
 {
 	query->verb = verb;
@@ -291,6 +305,8 @@ int query_begin(const struct query_verb *verb, int argc, char **argv, struct que
 		say_error(r, "cannot tell where the history is, so name it with --state-dir");
 		return EXIT_FAILURE;
 	}
+	if (verb->counts && query->filter.limit.known)
+		limit_to_period(query->store, &query->filter);
 	return PROCEED;
 }
 

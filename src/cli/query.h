@@ -35,7 +35,7 @@ struct query_verb {
 	bool lists_runs;       /* so --all has no meaning */
 	bool is_live;          /* asks the runs themselves, and opens the store only if a filter needs it */
 	bool has_legend;       /* takes --no-legend */
-	bool counts;           /* all that it selects, so -n has no meaning */
+	bool counts;           /* all that it selects */
 	bool writes_file;      /* takes -o */
 	bool takes_force;
 	bool takes_markdown;

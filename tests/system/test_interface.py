@@ -15,7 +15,6 @@ VERBS = ("run list show groups runs diff status dump attach detach checkpoints r
          "doctor").split()
 QUERIES = "list show groups runs diff status dump checkpoints metrics export prune doctor".split()
 FILTERED = "list show groups runs diff report metrics export".split()
-COUNTING = ["report", "metrics"]  # all that the filters select, and so take no -n
 FILTERS = "--since --until --name --host --kind --cause --run".split()
 RUN_OPTIONS = {
     "name": "n", "state-dir": "elsewhere", "restarts": "1", "strict": None, "backoff": "500ms", "checkpoint": "out",
@@ -76,7 +75,7 @@ def test_every_verb_has_help_and_refuses_wrong_usage(box, verb):
     options = set().union(*options_in_help(box, verb))
     assert "--state-dir" in options
     assert verb not in QUERIES or "--json" in options
-    assert verb not in [*FILTERED, "status"] or (options >= set(FILTERS) and ("-n" in options or verb in COUNTING))
+    assert verb not in [*FILTERED, "status"] or options >= {*FILTERS, "-n"}
     result = box.spotter(verb, "--nonsense")
     assert (result.status, result.out) == (125 if verb == "run" else 2, "") and "--nonsense" in result.err
 
@@ -122,7 +121,7 @@ def test_every_filter_works_on_every_query(box):
             assert selects(verb, *filters) == "a", (verb, filters)
         for filters in [("--host", "another"), ("--since", "2999-01-01"), ("--until", "1h")]:
             assert selects(verb, *filters) == "", (verb, filters)
-        if verb not in ("diff", *COUNTING):
+        if verb != "diff":
             assert selects(verb, "-n", "1") == "b", verb
 
 
