@@ -9,13 +9,6 @@ struct maybe rank_from_environment(const struct strings *environment);
 /* From spotter's own environment, or NULL. The caller owns the record. */
 struct scheduler *scheduler_from_environment(void);
 
-#define ENDING_TIME_LIMIT "time-limit"
-#define ENDING_TIME_LIMIT_NEAR "time-limit-near" /* the warning that --signal asks for */
-#define ENDING_PREEMPTION "preemption"
-#define ENDING_REQUEUE "requeue"
-
-/* The signal that the scheduler sent to the incident's process, or NULL. */
-const struct signal_info *scheduler_signal_of(const struct incident *incident);
 /* In a worker: if the scheduler signalled the job, asks it why, and sets the incident's `ending`. */
 void scheduler_examine(struct incident *incident);
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <spotter/model/data.h>
-#include <spotter/view.h>
+#include <spotter/proc/view.h>
 
 /*
  * Fills `incident->data` from what was captured and from the files themselves, which it only reads,

@@ -1,8 +1,8 @@
 /* Finds out what will work before a job depends on it: on this host, and in one job's options. */
 #pragma once
 
-#include <spotter/job_options.h>
 #include <spotter/model.h>
+#include <spotter/options.h>
 
 enum check_state {
 	CHECK_OK,

@@ -1,8 +1,8 @@
 /* Supervising one job: its attempts, its signals and its incidents. */
 #pragma once
 
-#include <spotter/job_options.h>
 #include <spotter/model.h>
+#include <spotter/options.h>
 
 #define EXIT_HUNG 124
 #define EXIT_CANNOT_START 125

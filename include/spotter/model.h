@@ -209,6 +209,11 @@ struct consequence {
 	char *incident;
 };
 
+#define ENDING_TIME_LIMIT "time-limit"
+#define ENDING_TIME_LIMIT_NEAR "time-limit-near" /* the warning that --signal asks for */
+#define ENDING_PREEMPTION "preemption"
+#define ENDING_REQUEUE "requeue"
+
 struct scheduler {
 	char *kind;
 	char *job;
@@ -424,6 +429,9 @@ bool signal_is_fault(int number);
 
 /* Whether a sender of this short name is a batch scheduler's daemon. */
 bool sender_is_scheduler(const char *name);
+bool signal_is_from_scheduler(const struct signal_info *signal);
+/* The signal that the scheduler sent to the incident's process, or NULL. */
+const struct signal_info *scheduler_signal_of(const struct incident *incident);
 
 /* A signal as the kernel described it, with its sender as it was at that moment. */
 struct signal_event {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <spotter/model/resources.h>
-#include <spotter/view.h>
+#include <spotter/proc/view.h>
 
 /* Follows one attempt, in constant memory. It reads only /proc and the cgroup tree. */
 struct resource_watch;

@@ -1,5 +1,5 @@
 /* spotter diff */
-#include <spotter/render_diff.h>
+#include <spotter/render/diff.h>
 #include <spotter/software.h>
 
 #include "query.h"

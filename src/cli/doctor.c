@@ -1,5 +1,5 @@
 /* spotter doctor */
-#include <spotter/render_checks.h>
+#include <spotter/render/checks.h>
 
 #include "live.h"
 

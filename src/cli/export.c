@@ -1,6 +1,6 @@
 /* spotter export */
 #include <spotter/model/resources.h>
-#include <spotter/upkeep.h>
+#include <spotter/store/upkeep.h>
 
 #include "query.h"
 

@@ -1,6 +1,6 @@
 /* spotter metrics */
 #include <spotter/metrics.h>
-#include <spotter/upkeep.h>
+#include <spotter/store/upkeep.h>
 
 #include "query.h"
 

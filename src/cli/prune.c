@@ -2,7 +2,7 @@
 #include <getopt.h>
 
 #include <spotter/model/resources.h>
-#include <spotter/upkeep.h>
+#include <spotter/store/upkeep.h>
 
 #include "query.h"
 

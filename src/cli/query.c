@@ -4,7 +4,7 @@
 #include <locale.h>
 #include <signal.h>
 
-#include <spotter/upkeep.h>
+#include <spotter/store/upkeep.h>
 
 #include "query.h"
 

@@ -2,8 +2,8 @@
 #include <fcntl.h>
 
 #include <spotter/redact.h>
-#include <spotter/render_page.h>
-#include <spotter/upkeep.h>
+#include <spotter/render/page.h>
+#include <spotter/store/upkeep.h>
 
 #include "query.h"
 

@@ -1,8 +1,8 @@
 /* spotter report, with no ID */
 #include <time.h>
 
-#include <spotter/render_overview.h>
-#include <spotter/upkeep.h>
+#include <spotter/render/overview.h>
+#include <spotter/store/upkeep.h>
 
 #include "query.h"
 

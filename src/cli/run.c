@@ -3,7 +3,7 @@
 #include <spotter/job.h>
 #include <spotter/progress.h>
 #include <spotter/redact.h>
-#include <spotter/render_checks.h>
+#include <spotter/render/checks.h>
 #include <spotter/store.h>
 
 #include "cli.h"

@@ -1,6 +1,6 @@
 /* spotter runs */
-#include <spotter/render_runs.h>
-#include <spotter/run_cost.h>
+#include <spotter/history/cost.h>
+#include <spotter/render/runs.h>
 
 #include "query.h"
 

@@ -1,6 +1,6 @@
 /* spotter show */
 #include <spotter/redact.h>
-#include <spotter/render_markdown.h>
+#include <spotter/render/markdown.h>
 
 #include "query.h"
 

@@ -2,7 +2,7 @@
 #include <sys/utsname.h>
 
 #include <spotter/control.h>
-#include <spotter/render_live.h>
+#include <spotter/render/live.h>
 
 #include "query.h"
 

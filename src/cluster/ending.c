@@ -19,20 +19,6 @@ enum {
 	ANSWER_FIELDS
 };
 
-static bool is_from_scheduler(const struct signal_info *signal)
-{
-	return signal && signal->sender && sender_is_scheduler(signal->sender->command);
-}
-
-const struct signal_info *scheduler_signal_of(const struct incident *incident)
-{
-	const struct signal_info *earlier = incident->resources ? incident->resources->outside_signal : NULL;
-
-	return is_from_scheduler(incident->signal) ? incident->signal
-	       : is_from_scheduler(earlier)        ? earlier
-	                                           : NULL;
-}
-
 /* A SQUEUE_ variable of the user's could hide the job. */
 static struct strings environment_for_squeue(void)
 {

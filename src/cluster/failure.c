@@ -1,7 +1,7 @@
 /* Which rank failed first, by the kinds of death and by clocks that need not agree. */
 #include <inttypes.h>
 
-#include <spotter/cluster_failure.h>
+#include <spotter/cluster/failure.h>
 
 /* MUNGE's credentials last five minutes, so Slurm stops working between clocks that are further apart. */
 #define SKEW_MAX (5 * MINUTE)

@@ -3,7 +3,7 @@
 
 #include <spotter/cause.h>
 #include <spotter/cluster.h>
-#include <spotter/cluster_failure.h>
+#include <spotter/cluster/failure.h>
 
 /* Where an abort or an exit with no traceback says why. */
 #define LAST_LINES ((size_t)40)

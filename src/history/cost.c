@@ -1,4 +1,4 @@
-#include <spotter/run_cost.h>
+#include <spotter/history/cost.h>
 
 static const struct maybe unknown;
 

@@ -3,7 +3,7 @@
 
 #include <spotter/cause.h>
 #include <spotter/history.h>
-#include <spotter/store_groups.h>
+#include <spotter/store/groups.h>
 
 #include "likeness.h"
 

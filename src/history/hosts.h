@@ -1,7 +1,7 @@
 /* Whether a host fails more than its work explains. */
 #pragma once
 
-#include <spotter/history_overview.h>
+#include <spotter/history/overview.h>
 
 /* Work of one job on one host. The host is a position in the overview's list. */
 struct host_stint {

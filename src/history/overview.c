@@ -1,7 +1,7 @@
 /* One pass over the incidents, and one over the runs, which tell what those incidents cost. */
 #include <spotter/cause.h>
-#include <spotter/history_overview.h>
-#include <spotter/run_cost.h>
+#include <spotter/history/cost.h>
+#include <spotter/history/overview.h>
 
 #include "hosts.h"
 

@@ -1,6 +1,6 @@
 /* One incident against the earlier ones of its bug. */
 #include <spotter/history.h>
-#include <spotter/store_groups.h>
+#include <spotter/store/groups.h>
 
 #include "likeness.h"
 

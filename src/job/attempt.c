@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <sys/wait.h>
 
+#include <spotter/policy/resume.h>
 #include <spotter/proc.h>
-#include <spotter/resume.h>
 
 #include "job.h"
 

@@ -1,6 +1,6 @@
 /* Programs that tracing would break are let go as they start. Where that cannot help, the user is told. */
 #include <spotter/proc.h>
-#include <spotter/trace_exec.h>
+#include <spotter/trace/exec.h>
 
 #include "job.h"
 

@@ -10,10 +10,10 @@
 #include <spotter/job.h>
 #include <spotter/model/resources.h>
 #include <spotter/policy.h>
+#include <spotter/proc/view.h>
 #include <spotter/relay.h>
 #include <spotter/suspect.h>
 #include <spotter/trace.h>
-#include <spotter/view.h>
 
 #include "stand_in.h"
 

@@ -2,7 +2,7 @@
 #include <spotter/cluster.h>
 #include <spotter/proc.h>
 #include <spotter/redact.h>
-#include <spotter/relay_age.h>
+#include <spotter/relay/age.h>
 
 #include "live_status.h"
 

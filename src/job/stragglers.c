@@ -1,5 +1,5 @@
-#include <spotter/hang_clock.h>
 #include <spotter/model/hang.h>
+#include <spotter/policy/hang_clock.h>
 
 #include "stragglers.h"
 

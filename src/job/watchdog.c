@@ -2,8 +2,8 @@
  * Decides that a job hangs. As its time without progress nears the limit, a worker watches its files; at the
  * limit its stacks are sampled. Progress at any point calls the whole thing off.
  */
-#include <spotter/hang_clock.h>
 #include <spotter/model/hang.h>
+#include <spotter/policy/hang_clock.h>
 #include <spotter/proc.h>
 
 #include "activity.h"

@@ -1,6 +1,6 @@
 /* The figures that come from stored runs and incidents. */
 #include <spotter/cause.h>
-#include <spotter/run_cost.h>
+#include <spotter/history/cost.h>
 
 #include "sheet.h"
 

@@ -1,4 +1,4 @@
-#include <spotter/upkeep.h>
+#include <spotter/store/upkeep.h>
 
 #include "sheet.h"
 

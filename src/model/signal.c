@@ -1,6 +1,8 @@
 /* Signals and their codes, by name. */
 #include <signal.h>
 
+#include <spotter/model/resources.h>
+
 #include "record.h"
 
 static const struct field sender_fields[] = {
@@ -147,4 +149,18 @@ void signal_info_free(struct signal_info **info)
 	if (*info)
 		record_clear(&signal_record, *info);
 	free(TAKE(*info));
+}
+
+bool signal_is_from_scheduler(const struct signal_info *signal)
+{
+	return signal && signal->sender && sender_is_scheduler(signal->sender->command);
+}
+
+const struct signal_info *scheduler_signal_of(const struct incident *incident)
+{
+	const struct signal_info *earlier = incident->resources ? incident->resources->outside_signal : NULL;
+
+	return signal_is_from_scheduler(incident->signal) ? incident->signal
+	       : signal_is_from_scheduler(earlier)        ? earlier
+	                                                  : NULL;
 }

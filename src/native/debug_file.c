@@ -2,7 +2,7 @@
 #include <elfutils/libdwelf.h>
 #include <zlib.h>
 
-#include <spotter/view.h>
+#include <spotter/proc/view.h>
 
 #include "internal.h"
 

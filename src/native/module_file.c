@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include <spotter/view.h>
+#include <spotter/proc/view.h>
 
 #include "internal.h"
 

@@ -1,6 +1,4 @@
 /* Not getopt_long(): it takes any abbreviation, which the next new option would break. */
-#include <spotter/resume.h>
-
 #include "options.h"
 
 struct setting {
@@ -124,7 +122,7 @@ static const char *key_that_needs_checkpoints(const struct job_options *options)
 {
 	if (options->resume.count > 0)
 		return "resume";
-	if (resume_has_placeholder(&options->command, &options->resume))
+	if (words_hold_placeholder(&options->command) || words_hold_placeholder(&options->resume))
 		return "command";
 	if (options->keep > 0)
 		return "keep";

@@ -1,7 +1,7 @@
 /* The one table of options, which serves the command line, job files and --help. */
 #pragma once
 
-#include <spotter/job_options.h>
+#include <spotter/options.h>
 
 #define BLANKS " \t"
 

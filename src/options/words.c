@@ -75,3 +75,11 @@ bool is_assignment(const char *text)
 		length++;
 	return length > 0 && !isdigit((unsigned char)text[0]) && text[length] == '=';
 }
+
+bool words_hold_placeholder(const struct strings *words)
+{
+	FOREACH(word, words)
+		if (strstr(*word, CHECKPOINT_PLACEHOLDER))
+			return true;
+	return false;
+}

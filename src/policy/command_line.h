@@ -1,7 +1,7 @@
 /* A command as words that can be edited, be it a list of arguments or the text of a shell script. */
 #pragma once
 
-#include <spotter/resume.h>
+#include <spotter/policy/resume.h>
 
 enum word_kind {
 	WORD_PLAIN,

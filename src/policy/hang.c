@@ -1,4 +1,4 @@
-#include <spotter/hang_clock.h>
+#include <spotter/policy/hang_clock.h>
 
 #define START_FACTOR 10
 #define AUTO_FACTOR 5

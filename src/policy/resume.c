@@ -298,16 +298,3 @@ void resume_command(const struct strings *command, const struct strings *resume,
 	strings_take(ret, edit_script(script, forwards ? NULL : resume, path));
 	edit_arguments(&parameters, forwards ? resume : NULL, path, ret);
 }
-
-static bool holds_placeholder(const struct strings *words)
-{
-	FOREACH(word, words)
-		if (strstr(*word, CHECKPOINT_PLACEHOLDER))
-			return true;
-	return false;
-}
-
-bool resume_has_placeholder(const struct strings *command, const struct strings *resume)
-{
-	return holds_placeholder(command) || holds_placeholder(resume);
-}

@@ -2,7 +2,7 @@
 #include <time.h>
 
 #include <spotter/proc.h>
-#include <spotter/view.h>
+#include <spotter/proc/view.h>
 
 #define STATUS_BYTES_MAX (1 * MIB) /* the list of groups can be long */
 #define LIST_BYTES_MAX (1 * MIB)

@@ -1,7 +1,7 @@
 /* `unshare -pf` without a new /proc leaves one in which each pid is some other process's. */
 #include <fcntl.h>
 
-#include <spotter/view.h>
+#include <spotter/proc/view.h>
 
 #define STATUS_BYTES_MAX (1 * MIB)
 #define PIDS_KEY "\nNSpid:\t"

@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include <spotter/view.h>
+#include <spotter/proc/view.h>
 
 #include "internal.h"
 

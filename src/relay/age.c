@@ -1,4 +1,4 @@
-#include <spotter/relay_age.h>
+#include <spotter/relay/age.h>
 
 #include "channel.h"
 

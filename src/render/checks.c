@@ -1,5 +1,5 @@
 /* The answer, and then a row for each check. */
-#include <spotter/render_checks.h>
+#include <spotter/render/checks.h>
 
 #include "screen.h"
 #include "words.h"

@@ -1,5 +1,5 @@
 /* spotter diff's page. */
-#include <spotter/render_diff.h>
+#include <spotter/render/diff.h>
 
 #include "screen.h"
 #include "words.h"

@@ -1,5 +1,5 @@
 /* One live run: a few lines, and a table of its processes. */
-#include <spotter/render_live.h>
+#include <spotter/render/live.h>
 
 #include "screen.h"
 #include "words.h"

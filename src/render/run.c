@@ -1,8 +1,8 @@
 /* One run, attempt by attempt. */
 #include <inttypes.h>
 
-#include <spotter/render_runs.h>
-#include <spotter/run_cost.h>
+#include <spotter/history/cost.h>
+#include <spotter/render/runs.h>
 
 #include "screen.h"
 #include "words.h"

@@ -1,8 +1,8 @@
 /* Runs, one to a row. */
 #include <inttypes.h>
 
-#include <spotter/render_runs.h>
-#include <spotter/run_cost.h>
+#include <spotter/history/cost.h>
+#include <spotter/render/runs.h>
 
 #include "grid.h"
 #include "words.h"

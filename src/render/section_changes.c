@@ -1,7 +1,7 @@
 /* What changed since the job last worked. */
 #include <inttypes.h>
 
-#include <spotter/render_diff.h>
+#include <spotter/render/diff.h>
 
 #include "sections.h"
 

@@ -1,7 +1,7 @@
 /* What the supervisor itself notes of a process. */
 #include <fcntl.h>
 
-#include <spotter/view.h>
+#include <spotter/proc/view.h>
 
 #include "internal.h"
 

@@ -1,4 +1,4 @@
-#include <spotter/store_groups.h>
+#include <spotter/store/groups.h>
 
 #include "internal.h"
 

@@ -1,7 +1,7 @@
 /* The incidents of whole launches, from every file and whatever a filter selects. */
 #pragma once
 
-#include <spotter/cluster_failure.h>
+#include <spotter/cluster/failure.h>
 
 #include "internal.h"
 

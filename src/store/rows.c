@@ -1,7 +1,7 @@
 /* Records into rows. */
 #include <inttypes.h>
 
-#include <spotter/cluster_failure.h>
+#include <spotter/cluster/failure.h>
 
 #include "internal.h"
 

@@ -7,7 +7,7 @@
 #include <sys/xattr.h>
 
 #include <spotter/proc.h>
-#include <spotter/trace_exec.h>
+#include <spotter/trace/exec.h>
 
 #define AUXV_ENTRIES_MAX 64
 #define HEADERS_MAX 32

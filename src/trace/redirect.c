@@ -2,7 +2,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include <spotter/trace_exec.h>
+#include <spotter/trace/exec.h>
 
 #include "tracer.h"
 

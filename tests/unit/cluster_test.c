@@ -1,7 +1,8 @@
 #include <setjmp.h>
 
 #include <spotter/cluster.h>
-#include <spotter/job_options.h>
+#include <spotter/service.h>
+#include <spotter/options.h>
 
 #include <cmocka.h>
 

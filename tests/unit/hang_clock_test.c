@@ -1,6 +1,6 @@
 #include <setjmp.h>
 
-#include <spotter/hang_clock.h>
+#include <spotter/policy/hang_clock.h>
 
 #include <cmocka.h>
 

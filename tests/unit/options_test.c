@@ -1,7 +1,7 @@
 #include <setjmp.h>
 #include <sys/mman.h>
 
-#include <spotter/job_options.h>
+#include <spotter/options.h>
 
 #include <cmocka.h>
 

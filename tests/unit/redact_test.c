@@ -1,6 +1,6 @@
 #include <setjmp.h>
 
-#include <spotter/job_options.h>
+#include <spotter/options.h>
 #include <spotter/redact.h>
 
 #include <cmocka.h>

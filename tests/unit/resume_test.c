@@ -5,8 +5,8 @@
 
 #include <cmocka.h>
 
-#include <spotter/job_options.h>
-#include <spotter/resume.h>
+#include <spotter/options.h>
+#include <spotter/policy/resume.h>
 
 #define FLAG "--resume {checkpoint}"
 

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include <spotter/run_cost.h>
+#include <spotter/history/cost.h>
 
 #define UNKNOWN (-1)
 #define SAVED_AT(when, at_step) (&(struct checkpoint){ .time = (when), .step = known(at_step) })

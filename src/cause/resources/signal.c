@@ -1,6 +1,4 @@
 /* external-signal: something outside the job ended it. */
-#include <spotter/cluster.h>
-
 #include "internal.h"
 
 /* An exit this soon after a signal is its handler's doing. */
@@ -8,18 +6,13 @@
 /* Slurm looks at time limits twice a minute. */
 #define TIME_LIMIT_CHECKED_WITHIN (1 * MINUTE)
 
-static bool is_from_scheduler(const struct signal_info *signal)
-{
-	return signal->sender && sender_is_scheduler(signal->sender->command);
-}
-
 static char *describe_origin(const struct signal_info *signal)
 {
 	const struct signal_sender *sender = signal->sender;
 
 	if (!sender)
 		return text_copy(text_equal(signal->code, "SI_KERNEL") ? "the kernel" : "outside the job");
-	if (is_from_scheduler(signal))
+	if (signal_is_from_scheduler(signal))
 		return text_format("the scheduler (%s)", sender->command);
 	return text_format("%s (pid %" PRId64 ", user %" PRId64 "), outside the job",
 	                   sender->command ? sender->command : "a process", sender->pid.value,
@@ -86,10 +79,10 @@ static bool conclude_signal(const struct incident *incident, const struct signal
 			finding, confidence,
 			"The process used up its allowance of CPU time, and the kernel sent it SIGXCPU.");
 	}
-	if (is_from_scheduler(signal) && incident->scheduler &&
+	if (signal_is_from_scheduler(signal) && incident->scheduler &&
 	    conclude_slurm_reason(incident, signal, confidence, finding))
 		return true;
-	if (is_from_scheduler(signal) || incident->scheduler)
+	if (signal_is_from_scheduler(signal) || incident->scheduler)
 		add_advice(finding, "Ask the scheduler whether it was a time limit, preemption or a cancel "
 		                    "(Slurm: sacct -j JOB).");
 	else

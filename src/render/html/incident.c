@@ -3,8 +3,8 @@
 
 #include <spotter/cause.h>
 #include <spotter/model/software.h>
-#include <spotter/render_diff.h>
-#include <spotter/render_page.h>
+#include <spotter/render/diff.h>
+#include <spotter/render/page.h>
 
 #include "../words.h"
 #include "incident.h"

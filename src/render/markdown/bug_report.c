@@ -1,5 +1,5 @@
 /* What a bug report holds, and in which order. The words are those of the text report's sections. */
-#include <spotter/render_markdown.h>
+#include <spotter/render/markdown.h>
 
 #include "../sections.h"
 #include "../words.h"

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include <spotter/render_overview.h>
+#include <spotter/render/overview.h>
 
 #include "../html/markup.h"
 

@@ -1,5 +1,5 @@
 /* The newest runs, each from its start to its end: attempts, failures, checkpoints and what was lost. */
-#include <spotter/run_cost.h>
+#include <spotter/history/cost.h>
 
 #include "../words.h"
 #include "parts.h"

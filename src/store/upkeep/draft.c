@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#include <spotter/upkeep.h>
+#include <spotter/store/upkeep.h>
 
 static const char *volatile unfinished;
 

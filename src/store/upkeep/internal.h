@@ -1,7 +1,7 @@
 /* What the files of upkeep share. Unless they say otherwise, these return SQLite's result codes. */
 #pragma once
 
-#include <spotter/upkeep.h>
+#include <spotter/store/upkeep.h>
 
 #include "../internal.h"
 

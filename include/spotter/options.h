@@ -15,6 +15,7 @@ enum on_hang {
 	ON_HANG_KILL,
 };
 
+#define CHECKPOINT_PLACEHOLDER "{checkpoint}"
 #define HANG_TIMEOUT_AUTO ((usec_t)-1)
 
 /* An option as it was given. */
@@ -76,5 +77,6 @@ char *job_name_from_command(const struct strings *command);
 
 /* Appends the words of `text` by the shell's quoting rules, with no expansion. An open quote is -EINVAL. */
 int words_split(const char *text, struct strings *words);
+bool words_hold_placeholder(const struct strings *words);
 /* Whether `text` is NAME=VALUE, with a name that a shell would take. */
 bool is_assignment(const char *text);

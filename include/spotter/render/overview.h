@@ -1,8 +1,8 @@
 /* The HTML page on the whole history. */
 #pragma once
 
-#include <spotter/history_overview.h>
-#include <spotter/render_runs.h>
+#include <spotter/history/overview.h>
+#include <spotter/render/runs.h>
 
 struct overview_context {
 	struct strings filters;                 /* as one would type them */

@@ -1,7 +1,7 @@
 /* Decides when a job has gone without progress for too long. Pure: time is an argument. */
 #pragma once
 
-#include <spotter/job_options.h>
+#include <spotter/options.h>
 
 /* Zero is the clock of an attempt that has just started. It runs only while the job could. */
 struct hang_clock {
