@@ -66,7 +66,8 @@ include tests/files.am
 include tests/fuzz/files.am
 
 # SUITES='capture store' chooses among them.
-bench: all tests/tools/make_history
+bench: all
+	$(MAKE) $(AM_MAKEFLAGS) tests/tools/make_history
 	SPOTTER='$(abs_builddir)/spotter' PYTHONDONTWRITEBYTECODE=1 $(srcdir)/bench/run.py $(SUITES)
 
 .PHONY: bench
