@@ -46,6 +46,9 @@ void sql_finalize(sqlite3_stmt **statement);
 int sql_execute(sqlite3 *db, const char *sql);
 /* Binds `texts` to ?1, ?2 and so on. They must outlive the statement. */
 int sql_prepare(sqlite3 *db, const char *sql, const char *const *texts, size_t count, sqlite3_stmt **ret);
+/* The same, but the connection keeps the statement for the next time. Hand it back with sql_reset(). */
+int sql_reuse(sqlite3 *db, const char *sql, const char *const *texts, size_t count, sqlite3_stmt **ret);
+void sql_reset(sqlite3_stmt **statement);
 int sql_change(sqlite3 *db, const char *sql, const char *const *texts, size_t count);
 int sql_integer(sqlite3 *db, const char *sql, int64_t *ret);
 const char *sql_text(sqlite3_stmt *statement, int column);
@@ -82,6 +85,8 @@ int schema_migrate(sqlite3 *db, const struct schema *schema);
 /* rows.c. Records go in as their JSON text, so that fields from a later spotter survive. */
 
 int rows_put_incident(sqlite3 *db, const char *text);
+/* For whoever has both the record and its text. */
+int rows_put_parsed_incident(sqlite3 *db, const struct incident *incident, const char *text);
 int rows_put_run(sqlite3 *db, const char *text);
 int rows_note_supervisor(sqlite3 *db, const struct run *run, const char *host_file);
 int rows_mark_interrupted(sqlite3 *db, const char *host_file);

@@ -7,28 +7,66 @@
 
 #define SUMMARY_FRAMES 16
 
-static void keep_first(json_t *array, size_t count)
+/* The values of a statement's parameters, spelt as the record's JSON spells them. NULL is unknown. */
+
+static void add_text(struct strings *row, const char *text)
 {
-	while (json_array_size(array) > count)
-		json_array_remove(array, json_array_size(array) - 1);
+	strings_take(row, text ? text_valid_utf8(text, strlen(text)) : NULL);
 }
 
-static void reduce_to_summary(json_t *incident)
+static void add_number(struct strings *row, struct maybe number)
 {
-	static const char *const bulky[] = { "modules", "files", "output", "environment" };
-	json_t *threads = json_object_get(incident, "threads");
-	json_t *other = NULL;
-	size_t index = 0;
+	strings_take(row, number.known ? text_format("%" PRId64, number.value) : NULL);
+}
 
-	FOREACH_ARRAY(key, bulky)
-		json_object_del(incident, *key);
-	keep_first(threads, 1);
-	keep_first(json_object_get(json_array_get(threads, 0), "frames"), SUMMARY_FRAMES);
-	json_object_del(json_array_get(threads, 0), "registers");
-	json_array_foreach(json_object_get(incident, "others"), index, other) {
-		json_object_del(other, "threads");
-		json_object_del(other, "files");
+static void add_job(struct strings *row, const struct scheduler *scheduler)
+{
+	add_text(row, scheduler ? scheduler->job : NULL);
+	add_text(row, scheduler ? scheduler->array_task : NULL);
+}
+
+/* All that it takes to find a launch's root, so that no reader parses a thousand records for one line. */
+static void add_launch(struct strings *row, const struct incident *incident)
+{
+	const struct launch *launch = incident->launch;
+
+	if (!launch || !launch->key)
+		return;
+	AUTO(free_string) char *death = launch_describe_death(incident);
+	add_text(row, launch->key);
+	add_number(row, known(launch->key_reused));
+	add_number(row, launch->rank);
+	add_number(row, known(launch_standing(incident)));
+	add_text(row, death);
+	add_number(row, known(incident->attempt_started / MILLISECOND * MILLISECOND));
+	add_number(row, known(incident->process.pid));
+	add_number(row, incident->process.rank);
+}
+
+static int change(sqlite3 *db, const char *sql, const struct strings *row)
+{
+	return sql_change(db, sql, (const char *const *)row->items, row->count);
+}
+
+static char *summary_text(const struct incident *incident)
+{
+	struct incident summary = *incident;
+	struct thread failing =
+		incident->threads.count > 0 ? incident->threads.items[0] : (struct thread){ 0 };
+
+	summary.modules.count = summary.files.count = summary.output.count = summary.environment.count = 0;
+	failing.frames.count = MIN(failing.frames.count, SUMMARY_FRAMES);
+	failing.registers.count = 0;
+	summary.threads = (struct threads){ &failing, MIN(incident->threads.count, 1) };
+	memset(&summary.others, 0, sizeof(summary.others));
+	FOREACH(other, &incident->others) {
+		struct other_process *brief = PUSH(&summary.others);
+		*brief = *other;
+		brief->threads.count = brief->files.count = 0;
 	}
+	char *text = record_to_text(&incident_record, &summary);
+	free(summary.others.items);
+	return text;
 }
 
 static int put_causes(sqlite3 *db, const struct incident *incident, const char *time)
@@ -45,71 +83,49 @@ static int put_causes(sqlite3 *db, const struct incident *incident, const char *
 	return result;
 }
 
-static char *number_or_null(struct maybe number)
+int rows_put_parsed_incident(sqlite3 *db, const struct incident *incident, const char *text)
 {
-	return number.known ? text_format("%" PRId64, number.value) : NULL;
-}
+	AUTO(strings_clear) struct strings row = { 0 };
+	AUTO(free_string) char *time = timestamp_format(incident->time);
 
-/* All that it takes to find a launch's root, so that no reader parses a thousand records for one line. */
-static int put_launch(sqlite3 *db, const struct incident *incident)
-{
-	const struct launch *launch = incident->launch;
-	AUTO(strings_clear) struct strings values = { 0 };
+	if (!incident->id)
+		return RESULT_BAD_RECORD;
+	strings_add(&row, incident->id);
+	add_number(&row, known(incident->revision));
+	add_text(&row, time);
+	add_text(&row, incident->run);
+	add_text(&row, incident->name);
+	add_text(&row, incident->host);
+	add_text(&row, incident_kind_names[incident->kind]);
+	add_text(&row, incident->signal ? incident->signal->name : NULL);
+	add_job(&row, incident->scheduler);
+	add_text(&row, incident->fingerprint);
+	add_text(&row, incident->caused_by);
+	strings_take(&row, summary_text(incident));
+	add_launch(&row, incident);
+	int result =
+		change(db,
+	               "INSERT OR REPLACE INTO stored_incidents (id, revision, time, run, name, host, kind,"
+	               " signal, job, array_task, fingerprint, caused_by, summary, launch, launch_reused,"
+	               " launch_rank, standing, death, attempt_started, pid, rank)"
+	               " SELECT ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
+	               " WHERE NOT EXISTS (SELECT 1 FROM stored_incidents WHERE id = ?1 AND revision > ?2)",
+	               &row);
+	if (result != SQLITE_OK || sqlite3_changes(db) == 0)
+		return result;
 
-	if (!launch || !launch->key)
-		return SQLITE_OK;
-	strings_add(&values, incident->id);
-	strings_add(&values, launch->key);
-	strings_addf(&values, "%d", launch->key_reused);
-	strings_take(&values, number_or_null(launch->rank));
-	strings_addf(&values, "%d", (int)launch_standing(incident));
-	strings_take(&values, launch_describe_death(incident));
-	strings_addf(&values, "%" PRId64, incident->attempt_started);
-	strings_addf(&values, "%" PRId64, incident->process.pid);
-	strings_take(&values, number_or_null(incident->process.rank));
-	return sql_change(
-		db,
-		"UPDATE stored_incidents SET launch = ?2, launch_reused = ?3, launch_rank = ?4,"
-		" standing = ?5, death = ?6, attempt_started = ?7, pid = ?8, rank = ?9 WHERE id = ?1",
-		(const char *const *)values.items, values.count);
+	const char *whole[] = { incident->id, text };
+	result = sql_change(db, "INSERT OR REPLACE INTO stored_records VALUES (?1, ?2)", whole, COUNT(whole));
+	return result == SQLITE_OK ? put_causes(db, incident, time) : result;
 }
 
 int rows_put_incident(sqlite3 *db, const char *text)
 {
-	AUTO(json_release) json_t *json = json_loads(text, 0, NULL);
 	AUTO(incident_clear) struct incident incident = { 0 };
-	if (record_from_json(&incident_record, json, &incident) < 0 || !incident.id)
+
+	if (record_from_text(&incident_record, text, strlen(text), &incident) < 0)
 		return RESULT_BAD_RECORD;
-
-	reduce_to_summary(json);
-	AUTO(free_string) char *summary = json_dumps(json, JSON_COMPACT);
-	AUTO(free_string) char *revision = text_format("%" PRId64, incident.revision);
-	AUTO(free_string) char *time = timestamp_format(incident.time);
-	const char *row[] = { incident.id,
-		              revision,
-		              time,
-		              incident.run,
-		              incident.name,
-		              incident.host,
-		              incident_kind_names[incident.kind],
-		              incident.fingerprint,
-		              incident.caused_by,
-		              summary };
-	int result =
-		sql_change(db,
-	                   "INSERT OR REPLACE INTO stored_incidents"
-	                   " (id, revision, time, run, name, host, kind, fingerprint, caused_by, summary)"
-	                   " SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10 WHERE NOT EXISTS"
-	                   " (SELECT 1 FROM stored_incidents WHERE id = ?1 AND revision > ?2)",
-	                   row, COUNT(row));
-	if (result != SQLITE_OK || sqlite3_changes(db) == 0)
-		return result;
-
-	const char *whole[] = { incident.id, text };
-	result = sql_change(db, "INSERT OR REPLACE INTO stored_records VALUES (?1, ?2)", whole, COUNT(whole));
-	if (result == SQLITE_OK)
-		result = put_launch(db, &incident);
-	return result == SQLITE_OK ? put_causes(db, &incident, time) : result;
+	return rows_put_parsed_incident(db, &incident, text);
 }
 
 int rows_put_run(sqlite3 *db, const char *text)
@@ -117,25 +133,32 @@ int rows_put_run(sqlite3 *db, const char *text)
 	AUTO(run_clear) struct run run = { 0 };
 	AUTO(json_release) json_t *json = json_loads(text, 0, NULL);
 	AUTO(free_string) char *software = NULL;
+	AUTO(strings_clear) struct strings row = { 0 };
+
 	if (record_from_json(&run_record, json, &run) < 0 || !run.id)
 		return RESULT_BAD_RECORD;
 	int result = runs_put_software(db, json, &software);
 	if (result != SQLITE_OK)
 		return result;
-	AUTO(free_string) char *slim = software ? json_dumps(json, JSON_COMPACT) : text_copy(text);
 
-	AUTO(free_string) char *revision = text_format("%" PRId64, run.revision);
-	AUTO(free_string) char *started = timestamp_format(run.started);
-	AUTO(free_string) char *pid = text_format("%" PRId64, run.pid);
-	const char *row[] = { run.id,      revision, run.name, started, outcome_names[run.outcome],
-		              run.boot_id, pid,      slim,     software };
-	return sql_change(db,
-	                  "INSERT INTO stored_runs (id, revision, name, started, outcome, boot_id, pid, "
-	                  "record, software)"
-	                  " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT (id) DO UPDATE"
-	                  " SET revision = ?2, name = ?3, started = ?4, outcome = ?5, boot_id = ?6, pid = ?7,"
-	                  " record = ?8, software = ?9 WHERE revision <= ?2",
-	                  row, COUNT(row));
+	add_text(&row, run.id);
+	add_number(&row, known(run.revision));
+	add_text(&row, run.name);
+	add_text(&row, run.host);
+	strings_take(&row, timestamp_format(run.started));
+	add_text(&row, outcome_names[run.outcome]);
+	add_job(&row, run.scheduler);
+	add_text(&row, run.boot_id);
+	add_number(&row, known(run.pid));
+	add_text(&row, software);
+	strings_take(&row, software ? json_dumps(json, JSON_COMPACT) : text_copy(text));
+	return change(db,
+	              "INSERT INTO stored_runs (id, revision, name, host, started, outcome, job, array_task,"
+	              " boot_id, pid, software, record) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+	              " ON CONFLICT (id) DO UPDATE SET revision = ?2, name = ?3, host = ?4, started = ?5,"
+	              " outcome = ?6, job = ?7, array_task = ?8, boot_id = ?9, pid = ?10, software = ?11,"
+	              " record = ?12 WHERE revision <= ?2",
+	              &row);
 }
 
 int rows_note_supervisor(sqlite3 *db, const struct run *run, const char *host_file)

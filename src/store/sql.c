@@ -2,6 +2,8 @@
 #include "internal.h"
 
 #define LOCK_POLL (4 * MILLISECOND)
+/* Begins the text of the statements that their connection owns. */
+#define KEPT "/**/"
 
 /* SQLite's own handler backs off to 100 ms, which lets newcomers starve those who came first. */
 static int wait_for_lock(UNUSED void *context, int tries)
@@ -16,12 +18,25 @@ static int wait_for_lock(UNUSED void *context, int tries)
 
 int sql_open(const char *path, int flags, sqlite3 **ret)
 {
+	/* Only the first time: no lock around each allocation, and no pages set aside for each file. */
+	static bool configured;
+	if (!configured) {
+		sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+		sqlite3_config(SQLITE_CONFIG_PAGECACHE, NULL, 0, 0);
+		configured = true;
+	}
 	int result = sqlite3_open_v2(path, ret, flags | SQLITE_OPEN_NOMUTEX, NULL);
 	return result == SQLITE_OK ? sqlite3_busy_handler(*ret, wait_for_lock, NULL) : result;
 }
 
 void sql_close(sqlite3 **db)
 {
+	for (sqlite3_stmt *next = *db ? sqlite3_next_stmt(*db, NULL) : NULL, *statement;
+	     (statement = next);) {
+		next = sqlite3_next_stmt(*db, statement);
+		if (text_after_prefix(sqlite3_sql(statement), KEPT))
+			sqlite3_finalize(statement);
+	}
 	sqlite3_close_v2(TAKE(*db));
 }
 
@@ -35,18 +50,42 @@ int sql_execute(sqlite3 *db, const char *sql)
 	return sqlite3_exec(db, sql, NULL, NULL, NULL);
 }
 
+static int bind_texts(sqlite3_stmt *statement, const char *const *texts, size_t count)
+{
+	int result = SQLITE_OK;
+	for (size_t i = 0; result == SQLITE_OK && i < count; i++)
+		result = sqlite3_bind_text(statement, (int)i + 1, texts[i], -1, SQLITE_STATIC);
+	return result;
+}
+
 int sql_prepare(sqlite3 *db, const char *sql, const char *const *texts, size_t count, sqlite3_stmt **ret)
 {
 	int result = sqlite3_prepare_v2(db, sql, -1, ret, NULL);
-	for (size_t i = 0; result == SQLITE_OK && i < count; i++)
-		result = sqlite3_bind_text(*ret, (int)i + 1, texts[i], -1, SQLITE_STATIC);
-	return result;
+	return result == SQLITE_OK ? bind_texts(*ret, texts, count) : result;
+}
+
+int sql_reuse(sqlite3 *db, const char *sql, const char *const *texts, size_t count, sqlite3_stmt **ret)
+{
+	for (*ret = sqlite3_next_stmt(db, NULL); *ret; *ret = sqlite3_next_stmt(db, *ret))
+		if (text_equal(text_after_prefix(sqlite3_sql(*ret), KEPT), sql) && !sqlite3_stmt_busy(*ret))
+			return bind_texts(*ret, texts, count);
+
+	AUTO(free_string) char *marked = text_format(KEPT "%s", sql);
+	return sql_prepare(db, marked, texts, count, ret);
+}
+
+void sql_reset(sqlite3_stmt **statement)
+{
+	if (!*statement)
+		return;
+	sqlite3_reset(*statement);
+	sqlite3_clear_bindings(TAKE(*statement));
 }
 
 int sql_change(sqlite3 *db, const char *sql, const char *const *texts, size_t count)
 {
-	AUTO(sql_finalize) sqlite3_stmt *statement = NULL;
-	int result = sql_prepare(db, sql, texts, count, &statement);
+	AUTO(sql_reset) sqlite3_stmt *statement = NULL;
+	int result = sql_reuse(db, sql, texts, count, &statement);
 	if (result == SQLITE_OK)
 		result = sqlite3_step(statement);
 	return result == SQLITE_DONE ? SQLITE_OK : result;

@@ -153,7 +153,7 @@ static void describe_bug(struct incident *incident, int64_t group)
 static void put_incident(sqlite3 *db, const struct incident *incident)
 {
 	AUTO(free_string) char *text = record_to_text(&incident_record, incident);
-	check(db, rows_put_incident(db, text));
+	check(db, rows_put_parsed_incident(db, incident, text));
 }
 
 static void fail_attempt(sqlite3 *db, const struct run *run, struct attempt *attempt, int64_t group)

@@ -41,9 +41,7 @@ static bool is_near_floor(sqlite3 *db, int64_t used, int64_t slack)
 static void note_floor(sqlite3 *db, int64_t bytes)
 {
 	AUTO(free_string)
-	char *sql = text_format("CREATE TABLE IF NOT EXISTS stored_floor (bytes INTEGER);"
-	                        "REPLACE INTO stored_floor (rowid, bytes) VALUES (1, %" PRId64 ")",
-	                        bytes);
+	char *sql = text_format("REPLACE INTO stored_floor (rowid, bytes) VALUES (1, %" PRId64 ")", bytes);
 	sql_execute(db, sql);
 }
 

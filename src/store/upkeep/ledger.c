@@ -8,9 +8,6 @@
 #include "internal.h"
 
 #define NOTE_SUFFIX ".dropped"
-#define CREATE_LEDGER                                                                                \
-	"CREATE TABLE IF NOT EXISTS stored_drops (id TEXT PRIMARY KEY, host_file TEXT, reason TEXT," \
-	" incidents INTEGER, runs INTEGER, newest TEXT)"
 #define SELECT_LEDGER "SELECT id, host_file, reason, incidents, runs, newest FROM stored_drops"
 
 static const char *const reason_names[] = { [DROP_BY_PRUNE] = "prune", [DROP_BY_CAP] = "cap" };
@@ -32,9 +29,6 @@ int ledger_add(sqlite3 *db, const struct drop_order *order, const struct dropped
 	AUTO(free_string) char *newest = timestamp_format(dropped->newest);
 	const char *row[] = { id, order->host_file, reason_names[order->reason], incidents, runs, newest };
 
-	int result = sql_execute(db, CREATE_LEDGER);
-	if (result != SQLITE_OK)
-		return result;
 	return sql_change(
 		db,
 		"INSERT INTO stored_drops VALUES (coalesce((SELECT id FROM stored_drops"
@@ -45,9 +39,6 @@ int ledger_add(sqlite3 *db, const struct drop_order *order, const struct dropped
 
 static int merge_entry(sqlite3 *to, const char *const row[6])
 {
-	int result = sql_execute(to, CREATE_LEDGER);
-	if (result != SQLITE_OK)
-		return result;
 	return sql_change(
 		to,
 		"INSERT INTO stored_drops VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (id) DO UPDATE"
@@ -58,9 +49,6 @@ static int merge_entry(sqlite3 *to, const char *const row[6])
 int ledger_copy(sqlite3 *from, sqlite3 *to)
 {
 	AUTO(sql_finalize) sqlite3_stmt *rows = NULL;
-	if (!file_has_table(from, "stored_drops"))
-		return SQLITE_OK;
-
 	int result = sql_prepare(from, SELECT_LEDGER, NULL, 0, &rows);
 	while (result == SQLITE_OK && (result = sqlite3_step(rows)) == SQLITE_ROW) {
 		const char *row[6] = { 0 };
@@ -101,36 +89,70 @@ static void add_spool_notes(const char *directory, struct dropped *sum)
 	}
 }
 
-static void add_entries(sqlite3 *db, struct history_drops *drops)
+struct entry {
+	char *id;
+	bool by_cap;
+	struct dropped dropped;
+};
+
+struct entries {
+	struct entry *items;
+	size_t count;
+};
+
+static int collect_entries(sqlite3 *db, struct entries *entries)
 {
 	AUTO(sql_finalize) sqlite3_stmt *rows = NULL;
+	int result = sql_prepare(db, SELECT_LEDGER, NULL, 0, &rows);
+	if (result != SQLITE_OK)
+		return result;
 
-	sql_prepare(db, SELECT_LEDGER, NULL, 0, &rows);
-	while (rows && sqlite3_step(rows) == SQLITE_ROW) {
-		struct dropped entry = { sqlite3_column_int64(rows, 3), sqlite3_column_int64(rows, 4), 0 };
-		bool by_cap = text_equal(sql_text(rows, 2), reason_names[DROP_BY_CAP]);
+	while ((result = sqlite3_step(rows)) == SQLITE_ROW) {
+		struct entry *entry = PUSH(entries);
 
+		*entry =
+			(struct entry){ text_copy(sql_text(rows, 0) ?: ""),
+			                text_equal(sql_text(rows, 2), reason_names[DROP_BY_CAP]),
+			                { sqlite3_column_int64(rows, 3), sqlite3_column_int64(rows, 4), 0 } };
 		if (sql_text(rows, 5))
-			timestamp_parse(sql_text(rows, 5), &entry.newest);
-		dropped_add(by_cap ? &drops->by_cap : &drops->by_prune, &entry);
+			timestamp_parse(sql_text(rows, 5), &entry->dropped.newest);
 	}
+	return result;
+}
+
+/* The copies of one entry end up together, with its latest first. */
+static int compare_entries(const void *a, const void *b)
+{
+	const struct entry *x = a;
+	const struct entry *y = b;
+	int order = strcmp(x->id, y->id);
+
+	if (order == 0)
+		order = (y->dropped.incidents > x->dropped.incidents) -
+		        (y->dropped.incidents < x->dropped.incidents);
+	return order != 0 ? order : (y->dropped.runs > x->dropped.runs) - (y->dropped.runs < x->dropped.runs);
 }
 
 struct history_drops store_drops(struct store *store)
 {
-	AUTO(sql_close) sqlite3 *merged = NULL;
 	AUTO(strings_clear) struct strings directories = { 0 };
+	struct entries entries = { 0 };
 	struct history_drops drops = { 0 };
 
-	if (sql_open(":memory:", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, &merged) != SQLITE_OK)
-		out_of_memory();
 	FOREACH(source, &store->sources) {
 		if (source_connect(store, source))
-			source_check(store, source, ledger_copy(source->db, merged));
+			source_check(store, source, collect_entries(source->db, &entries));
 		if (!strings_contain(&directories, source->directory))
 			strings_add(&directories, source->directory);
 	}
-	add_entries(merged, &drops);
+	if (entries.count > 1)
+		qsort(entries.items, entries.count, sizeof(*entries.items), compare_entries);
+	FOREACH(entry, &entries)
+		if (entry == entries.items || !text_equal(entry->id, entry[-1].id))
+			dropped_add(entry->by_cap ? &drops.by_cap : &drops.by_prune, &entry->dropped);
+	FOREACH(entry, &entries)
+		free(entry->id);
+	free(entries.items);
 	FOREACH(directory, &directories)
 		add_spool_notes(*directory, &drops.by_cap);
 	return drops;
