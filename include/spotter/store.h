@@ -18,7 +18,7 @@ int store_make_launches_directory(const char *directory, char **ret);
 
 enum {
 	STORE_SAVED = 0,
-	STORE_SPOOLED = 1, /* safe, and seen by queries, but SQLite refused it */
+	STORE_SPOOLED = 1, /* safe, and seen by queries, but not yet in SQLite */
 };
 
 /*
@@ -29,6 +29,24 @@ enum {
  */
 int store_save(const char *directory, const struct run *run, const struct incident *const *incidents,
                size_t count, char **ret_error);
+
+/* A draft goes to the spool alone, where queries see it at once. Its writer must commit it soon after. */
+enum store_way {
+	STORE_DRAFT, /* outlasts a kill, but not a power cut */
+	STORE_SYNCED_DRAFT,
+	STORE_COMMIT,    /* as store_save() */
+	STORE_ELSEWHERE, /* for a folder that does not answer, and is not touched */
+};
+
+int store_save_as(enum store_way way, const char *directory, const struct run *run,
+                  const struct incident *const *incidents, size_t count, char **ret_error);
+
+/* This process and its later workers give up on a lock whose holder gets nothing done, and wait for it once.
+ */
+void store_give_up_on_stalls(void);
+
+/* Best effort: some file systems cannot sync a folder. */
+void directory_sync(const char *path);
 
 /* Reading. A record counts once, at its highest revision, however many files hold it. */
 
@@ -66,6 +84,8 @@ enum store_detail {
 
 /* Opens the folder that store_directory() gives, and the services' too if none is named. */
 int store_open(const char *named, struct store **ret);
+/* The same without drafts, for a failing run, whose own would cost more to read than all the rest. */
+int store_open_settled(const char *named, struct store **ret);
 void store_close(struct store **store);
 const char *store_path(const struct store *store);
 /* A sentence for each file that could not be read so far. Such a file never hides the others. */

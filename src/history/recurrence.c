@@ -38,7 +38,7 @@ void recurrence_examine(struct incident *incident, const char *state_directory)
 	struct search search = { .incident = incident, .likeness = &likeness };
 
 	if (!incident->fingerprint || incident->caused_by || incident->kind == INCIDENT_SNAPSHOT ||
-	    store_open(state_directory, &store) < 0)
+	    store_open_settled(state_directory, &store) < 0)
 		return;
 	likeness_add(&likeness, incident);
 	const struct store_filter alike = { .fingerprint = incident->fingerprint,

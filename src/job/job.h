@@ -53,6 +53,7 @@ struct casualty {
 	bool to_print;
 	bool examine; /* the slower evidence is worth gathering */
 	bool stored_once;
+	bool uncommitted; /* saved as a draft, or by a save that is under way or has failed */
 	bool notified;
 	bool live;      /* a hang or a snapshot, not a death */
 	bool keep_held; /* past its capture, so that its launcher does not yet see it die */
@@ -145,9 +146,13 @@ struct attempt_state {
 struct recorder {
 	pid_t worker;
 	usec_t deadline;
-	char *problem; /* with the last save */
+	bool committing;   /* that worker writes no mere draft */
+	usec_t commit_at;  /* while there are drafts */
+	unsigned failures; /* of workers, in a row */
+	usec_t stalled_until;
+	char *problem; /* with the last commit */
 	bool run_unsaved;
-	bool lost;   /* the last save kept nothing */
+	bool lost;   /* the last commit kept nothing */
 	int message; /* a memfd, in which the worker says what went wrong */
 	pid_t printer;
 	struct strings notices; /* lines that wait for the printer */

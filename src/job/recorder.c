@@ -1,6 +1,9 @@
 /*
  * Stores and prints, through workers, so that neither a stalled disk nor a stalled terminal holds up the
  * job. One of each runs at a time, on a forked copy of the state. What is printed was stored first.
+ *
+ * A commit costs several syncs, so a run's start and the first facts of a crash are saved as drafts. They are
+ * committed with the report, with the run's end, or after COMMIT_DELAY.
  */
 #include <sys/mman.h>
 
@@ -12,6 +15,10 @@
 #define SAVE_TIME_MAX (20 * SECOND)
 /* A worker in uninterruptible sleep outlives its deadline. */
 #define SAVE_OVERTIME (3 * SECOND)
+#define COMMIT_DELAY (1 * SECOND)
+#define SAVE_RETRIES 2
+/* For this long, a state folder that did not answer is not tried again. */
+#define STALL_MEMORY (1 * MINUTE)
 #define MESSAGE_BYTES_MAX (4 * KIB)
 /* A launcher normally ends the attempt sooner, and one report then tells the whole story. */
 #define EARLY_REPORT_DELAY (10 * SECOND)
@@ -28,20 +35,16 @@ void job_say(struct job *job, const char *format, ...)
 	va_end(arguments);
 }
 
-static int store(const struct job *job, const struct run *run, struct incident *const *incidents,
-                 size_t count)
+static int store(const struct job *job, enum store_way way, const struct run *run,
+                 struct incident *const *incidents, size_t count, char **ret_message)
 {
-	AUTO(free_string) char *message = NULL;
-	int r = -ENOENT;
-
+	if (time_monotonic() < job->recorder.stalled_until)
+		way = STORE_ELSEWHERE;
 	if (job->options->state_directory)
-		r = store_save(job->options->state_directory, run, (const struct incident *const *)incidents,
-		               count, &message);
-	else
-		message = text_copy("there is no home folder; name a folder with --state-dir");
-	if (message && run)
-		write_all(job->recorder.message, message, strlen(message));
-	return r;
+		return store_save_as(way, job->options->state_directory, run,
+		                     (const struct incident *const *)incidents, count, ret_message);
+	*ret_message = text_copy("there is no home folder; name a folder with --state-dir");
+	return -ENOENT;
 }
 
 /* An inquest reads the job's files and takes time, so the incident is made safe before it. */
@@ -49,37 +52,55 @@ static void examine(struct job *job, struct casualty *casualty)
 {
 	if (!casualty->stored_once) {
 		AUTO(incident_clear) struct incident bare = { 0 };
+		AUTO(free_string) char *ignored = NULL;
 		incident_compose(job, casualty, &bare);
 		incident_redact(&bare);
 		bare.revision--;
-		store(job, NULL, (struct incident *[]){ &bare }, 1);
+		store(job, STORE_SYNCED_DRAFT, NULL, (struct incident *[]){ &bare }, 1, &ignored);
 	}
 	incident_examine(job, casualty);
+}
+
+/* A job file's variables may be secrets that the command repeats. Its TMPDIR is not spotter's, though. */
+static void redact_run(struct job *job)
+{
+	FOREACH(entry, &job->options->environment)
+		if (!text_after_prefix(*entry, "TMPDIR="))
+			putenv(*entry);
+	run_redact(&job->run);
 }
 
 static int save_in_worker(void *context)
 {
 	struct job *job = context;
+	const struct recorder *recorder = &job->recorder;
+	enum store_way way = recorder->committing ? STORE_COMMIT : STORE_DRAFT;
+	bool with_run = recorder->committing || recorder->run_unsaved;
 	VECTOR(struct incident *) incidents = { 0 };
+	char *message = NULL;
 
-	FOREACH(casualty, &job->attempt.casualties) {
-		if (!(*casualty)->unsaved)
+	FOREACH(item, &job->attempt.casualties) {
+		struct casualty *casualty = *item;
+		if (!casualty->unsaved && !(casualty->uncommitted && recorder->committing))
 			continue;
-		if ((*casualty)->examined >= 0)
-			examine(job, *casualty);
+		if (way == STORE_DRAFT && !casualty->stored_once)
+			way = STORE_SYNCED_DRAFT;
+		if (casualty->unsaved && casualty->examined >= 0)
+			examine(job, casualty);
 		struct incident *incident = NEW(struct incident);
-		incident_finish(job, *casualty, incident);
+		incident_finish(job, casualty, incident);
 		*PUSH(&incidents) = incident;
-		if (*casualty == job->attempt.root)
+		if (casualty == job->attempt.root)
 			attempt_note_incident(current_attempt(job), incident);
 	}
-	/* A job file's variables may be secrets that the command repeats. */
-	FOREACH(entry, &job->options->environment)
-		putenv(*entry);
-	run_redact(&job->run);
+	if (with_run)
+		redact_run(job);
 
-	/* The incidents go with the process. */
-	_exit(store(job, &job->run, incidents.items, incidents.count) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+	int r = store(job, way, with_run ? &job->run : NULL, incidents.items, incidents.count, &message);
+	if (message)
+		write_all(recorder->message, message, strlen(message));
+	/* What was allocated goes with the process. */
+	_exit(r < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
 static bool anything_unsaved(const struct job *job)
@@ -90,43 +111,78 @@ static bool anything_unsaved(const struct job *job)
 	return job->recorder.run_unsaved;
 }
 
-static void note_save_result(struct recorder *recorder, bool lost, const char *fallback)
+/* The worker died, or ran out of time, before it could say how the save went. */
+static void retry_save(struct job *job)
 {
+	struct recorder *recorder = &job->recorder;
+
+	if (time_monotonic() >= recorder->deadline)
+		recorder->stalled_until = time_monotonic() + STALL_MEMORY;
+	if (++recorder->failures > SAVE_RETRIES)
+		return;
+	recorder->run_unsaved = true;
+	FOREACH(casualty, &job->attempt.casualties)
+		(*casualty)->unsaved |= (*casualty)->uncommitted;
+}
+
+static void note_save_result(struct job *job, bool lost, const char *fallback)
+{
+	struct recorder *recorder = &job->recorder;
+	AUTO(free_string) char *message = NULL;
 	size_t length = 0;
 
-	free_string(&recorder->problem);
 	if (lseek(recorder->message, 0, SEEK_SET) == 0)
-		read_fd(recorder->message, MESSAGE_BYTES_MAX, &recorder->problem, &length);
-	if (length == 0)
-		text_replace(&recorder->problem, lost ? text_copy(fallback) : NULL);
+		read_fd(recorder->message, MESSAGE_BYTES_MAX, &message, &length);
 	close_fd(&recorder->message);
-	recorder->lost = lost;
 	recorder->worker = 0;
+	if (lost && length == 0)
+		retry_save(job);
+	else
+		recorder->failures = 0;
+
+	FOREACH(casualty, &job->attempt.casualties)
+		if (lost)
+			(*casualty)->stored_once &= !(*casualty)->uncommitted;
+		else if (recorder->committing)
+			(*casualty)->uncommitted = false;
+	/* Every report follows a commit, and tells how that went. */
+	if (recorder->committing) {
+		recorder->lost = lost;
+		text_replace(&recorder->problem, text_copy(length > 0 ? message : lost ? fallback : NULL));
+	}
 }
 
 static void start_saving(struct job *job)
 {
 	struct recorder *recorder = &job->recorder;
 	struct worker_limits limits = { .time = SAVE_TIME_MAX };
+	usec_t now = time_monotonic();
 
+	recorder->committing =
+		job->run.ended != 0 || (recorder->commit_at != 0 && now >= recorder->commit_at);
 	FOREACH(casualty, &job->attempt.casualties)
 		if ((*casualty)->unsaved && (*casualty)->examine) {
 			close_fd(&(*casualty)->examined);
 			(*casualty)->examined = memfd_create("incident", MFD_CLOEXEC);
 			limits.time += INQUEST_TIME_MAX;
+			recorder->committing = true;
 		}
+	recorder->commit_at = recorder->committing ? 0 : earliest(recorder->commit_at, now + COMMIT_DELAY);
 	/* One revision for what is stored before an inquest, and one for after. */
 	job->run.revision += 2;
 	recorder->message = memfd_create("message", MFD_CLOEXEC);
-	recorder->deadline = time_monotonic() + limits.time;
+	recorder->deadline = now + limits.time;
 	recorder->worker = worker_start(HELPER_NAME_PREFIX "store", limits, save_in_worker, job);
-	if (recorder->worker < 0)
-		note_save_result(recorder, true, strerror(-recorder->worker));
 
 	recorder->run_unsaved = false;
 	FOREACH(casualty, &job->attempt.casualties) {
 		(*casualty)->stored_once |= (*casualty)->unsaved;
+		(*casualty)->uncommitted |= (*casualty)->unsaved;
 		(*casualty)->unsaved = false;
+	}
+	if (recorder->worker < 0) {
+		note_save_result(job, true, strerror(-recorder->worker));
+		job->wake = now;
 	}
 }
 
@@ -231,10 +287,11 @@ void recorder_advance(struct job *job)
 	struct recorder *recorder = &job->recorder;
 
 	if (recorder->worker != 0 && job_due(job, recorder->deadline + SAVE_OVERTIME))
-		note_save_result(recorder, true, "the state folder does not answer");
+		note_save_result(job, true, "the state folder does not answer");
 	if (job->attempt.phase == PHASE_RUNNING && recorder_is_saved(job))
 		choose_early_reports(job);
-	if (recorder->worker == 0 && anything_unsaved(job))
+	if (recorder->worker == 0 &&
+	    (anything_unsaved(job) || (recorder->commit_at != 0 && job_due(job, recorder->commit_at))))
 		start_saving(job);
 
 	if (recorder->printer != 0)
@@ -265,7 +322,7 @@ void recorder_worker_ended(struct job *job, pid_t pid, int wait_status)
 		return;
 
 	bool timed_out = time_monotonic() >= recorder->deadline;
-	note_save_result(recorder, wait_status != 0,
+	note_save_result(job, wait_status != 0,
 	                 timed_out ? "the state folder does not answer"
 	                           : "the process that writes the history died");
 }

@@ -8,6 +8,7 @@
 
 #include <spotter/capture.h>
 #include <spotter/cluster.h>
+#include <spotter/store.h>
 #include <spotter/vitals.h>
 
 #include "job.h"
@@ -248,6 +249,7 @@ void supervisor_run(const struct job_options *options, job_reporter report,
 	};
 	the_job = job;
 	set_out_of_memory_handler(coast);
+	store_give_up_on_stalls();
 
 	int r = open_loop(job);
 	if (r < 0) {

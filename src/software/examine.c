@@ -81,7 +81,7 @@ static void compare_with_good_run(struct incident *incident, const struct run *r
 	/* As it will be stored, which is how the good run is. */
 	record_copy(&run_record, &bad, run);
 	run_redact(&bad);
-	if (!state_directory || store_open(state_directory, &store) < 0 ||
+	if (!state_directory || store_open_settled(state_directory, &store) < 0 ||
 	    software_find_good_run(store, &bad, &good) < 0)
 		return;
 	FOREACH(library, loaded)

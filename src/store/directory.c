@@ -90,6 +90,13 @@ int directory_make_file(const char *path)
 	return fd;
 }
 
+void directory_sync(const char *path)
+{
+	AUTO(close_fd) int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd >= 0)
+		fsync(fd);
+}
+
 static int compare_paths(const void *a, const void *b)
 {
 	return strcmp(*(char *const *)a, *(char *const *)b);

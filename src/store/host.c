@@ -56,7 +56,7 @@ static bool is_local(const char *directory)
 	};
 	struct statfs status;
 
-	if (statfs(directory, &status) == 0)
+	if (directory && statfs(directory, &status) == 0)
 		FOREACH_ARRAY(type, local_types)
 			if (*type == (uint32_t)status.f_type)
 				return true;

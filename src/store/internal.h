@@ -21,7 +21,7 @@ int directory_list(const char *path, const char *suffix, struct strings *ret);
 #define STORE_HASH_START UINT64_C(0xcbf29ce484222325)
 uint64_t store_hash_text(uint64_t hash, const char *text);
 
-/* The name of this host's file in that folder, which no other host shares. */
+/* The name of this host's file in that folder, which no other host shares. NULL is a network's folder. */
 char *host_file_name(const char *directory);
 char *host_pid_namespace(void);
 /* In clock ticks since boot. -ESRCH if the process has ended. */
@@ -41,6 +41,8 @@ bool supervisor_is_gone(const struct supervisor *supervisor, const char *own_hos
 /* sql.c. These return SQLite's result codes. */
 
 int sql_open(const char *path, int flags, sqlite3 **ret);
+/* The busy handler of every connection. Returns whether to try again. */
+int sql_wait_for_lock(void *db, int tries);
 void sql_close(sqlite3 **db);
 void sql_finalize(sqlite3_stmt **statement);
 int sql_execute(sqlite3 *db, const char *sql);
@@ -88,7 +90,8 @@ int rows_put_incident(sqlite3 *db, const char *text);
 /* For whoever has both the record and its text. */
 int rows_put_parsed_incident(sqlite3 *db, const struct incident *incident, const char *text);
 int rows_put_run(sqlite3 *db, const char *text);
-int rows_note_supervisor(sqlite3 *db, const struct run *run, const char *host_file);
+/* The run itself has the boot id and the pid. */
+int rows_note_supervisor(sqlite3 *db, const char *run, const struct supervisor *supervisor);
 int rows_mark_interrupted(sqlite3 *db, const char *host_file);
 
 #define SUPERVISOR_COLUMNS "host_file, boot_id, pid_namespace, pid, pid_start"
@@ -106,11 +109,42 @@ int runs_load(struct store *store, const char *id, enum store_detail detail, str
 
 /* spool.c */
 
-int spool_write_incident(const char *directory, const char *text);
-int spool_write_run(const char *directory, const char *text);
-/* Puts up to `limit` files into `db`, oldest first, and lists those `taken` and those `unreadable`. */
+struct spool_record {
+	const char *id;
+	int64_t revision;
+	char *text;
+	const struct run *run; /* NULL for an incident */
+};
+
+struct spool_records {
+	struct spool_record *items;
+	size_t count;
+};
+
+/* Adds the paths of the files `written`, also after an error. */
+int spool_write(const char *directory, const char *host_file, const struct spool_records *records,
+                enum store_way way, struct strings *written);
+/* With the files in the folder's refuges. The result is that of listing its own. */
+int spool_list(const char *directory, struct strings *ret);
+bool spool_is_draft(const char *path);
+bool spool_is_superseded(const char *path, const struct spool_records *records);
+/* Whether it is a fresh draft of another host's, which would go stale in this host's file. */
+bool spool_is_left_to_its_host(const char *path, const char *host_file);
+/* Puts files into `db` until `limit` are `taken`, and lists those that are `unreadable`. */
+int spool_put(const struct strings *paths, sqlite3 *db, size_t limit, struct strings *taken,
+              struct strings *unreadable);
+/* The same, for all that spool_list() gives. */
 int spool_load(const char *directory, sqlite3 *db, size_t limit, struct strings *taken,
                struct strings *unreadable);
+
+/* refuge.c */
+
+/* Best first. They need not exist. */
+struct strings refuge_paths(const char *directory);
+/* Whether it exists, and no other user can have put anything in it. */
+bool refuge_is_safe(const char *refuge);
+bool refuge_make(const char *refuge);
+void refuge_remove_if_empty(const char *directory);
 
 /* sources.c */
 
@@ -126,6 +160,7 @@ struct source {
 struct store {
 	char *directory;
 	VECTOR(struct source) sources;
+	bool without_drafts;
 	size_t open_count;
 	struct strings problems;
 };

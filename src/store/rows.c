@@ -161,11 +161,10 @@ int rows_put_run(sqlite3 *db, const char *text)
 	              &row);
 }
 
-int rows_note_supervisor(sqlite3 *db, const struct run *run, const char *host_file)
+int rows_note_supervisor(sqlite3 *db, const char *run, const struct supervisor *supervisor)
 {
-	AUTO(free_string) char *pid_namespace = host_pid_namespace();
-	AUTO(free_string) char *start = text_format("%" PRId64, host_process_start(run->pid));
-	const char *values[] = { run->id, host_file, pid_namespace, start };
+	AUTO(free_string) char *start = text_format("%" PRId64, supervisor->start);
+	const char *values[] = { run, supervisor->host_file, supervisor->pid_namespace, start };
 
 	return sql_change(
 		db, "UPDATE stored_runs SET host_file = ?2, pid_namespace = ?3, pid_start = ?4 WHERE id = ?1",

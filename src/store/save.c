@@ -1,4 +1,7 @@
-/* Saving: first into the spool, which needs no lock, and then into this host's file. */
+/*
+ * Saving: into this host's file, else into the spool, which needs no lock, else into a refuge. Nothing waits
+ * for a lock before it is in the spool, and there whoever has the lock may take it in.
+ */
 #include "upkeep/internal.h"
 
 /* Bounds how long one save holds the lock. The next save takes more. */
@@ -9,132 +12,223 @@ struct saving {
 	const char *directory;
 	char *host_file;
 	char *path;
-	const struct run *run;
-	char *run_text;
-	struct strings incidents;
-	struct strings taken;
+	struct spool_records records;
+	struct strings spooled; /* the files of those records */
 	int spool_error;
+	sqlite3 *db;
+	struct strings taken;
 };
 
 static void saving_clear(struct saving *saving)
 {
 	free(saving->host_file);
 	free(saving->path);
-	free(saving->run_text);
-	strings_clear(&saving->incidents);
+	FOREACH(record, &saving->records)
+		free(record->text);
+	free(saving->records.items);
+	strings_clear(&saving->spooled);
+	sql_close(&saving->db);
 	strings_clear(&saving->taken);
 }
 
-static int put_run(sqlite3 *db, const struct saving *saving)
+static void spool_once(struct saving *saving, enum store_way way)
 {
-	int result = rows_put_run(db, saving->run_text);
-	if (result != SQLITE_OK || saving->run->outcome != OUTCOME_RUNNING)
-		return result;
-	result = rows_mark_interrupted(db, saving->host_file);
-	return result == SQLITE_OK ? rows_note_supervisor(db, saving->run, saving->host_file) : result;
+	if (saving->spooled.count == 0 && saving->spool_error == 0 && saving->records.count > 0)
+		saving->spool_error = spool_write(saving->directory, saving->host_file, &saving->records, way,
+		                                  &saving->spooled);
 }
 
-static int put_everything(sqlite3 *db, struct saving *saving)
+static bool another_took_it_in(const struct saving *saving)
 {
+	FOREACH(path, &saving->spooled)
+		if (access(*path, F_OK) == 0 || errno != ENOENT)
+			return false;
+	return saving->spooled.count > 0 && saving->spool_error == 0;
+}
+
+static int on_busy(void *context, int tries)
+{
+	struct saving *saving = context;
+
+	spool_once(saving, STORE_COMMIT);
+	return sql_wait_for_lock(saving->db, tries) && !another_took_it_in(saving);
+}
+
+static int put_record(const struct saving *saving, const struct spool_record *record)
+{
+	if (!record->run)
+		return rows_put_incident(saving->db, record->text);
+
+	int result = rows_put_run(saving->db, record->text);
+	if (result != SQLITE_OK || record->run->outcome != OUTCOME_RUNNING)
+		return result;
+	AUTO(free_string) char *pid_namespace = host_pid_namespace();
+	const struct supervisor supervisor = { .host_file = saving->host_file,
+		                               .pid_namespace = pid_namespace,
+		                               .start = host_process_start(record->run->pid) };
+	return rows_note_supervisor(saving->db, record->id, &supervisor);
+}
+
+static int put_spool(struct saving *saving)
+{
+	AUTO(strings_clear) struct strings waiting = { 0 };
+	AUTO(strings_clear) struct strings wanted = { 0 };
+	AUTO(strings_clear) struct strings superseded = { 0 };
 	AUTO(strings_clear) struct strings unreadable = { 0 };
 
-	int result = schema_migrate(db, &store_schema);
-	if (result == SQLITE_OK)
-		result = spool_load(saving->directory, db, SPOOL_FILES_PER_SAVE, &saving->taken, &unreadable);
-	/* They came with the spool, unless it failed or has more than one save takes. */
-	if (saving->spool_error < 0 || saving->taken.count >= SPOOL_FILES_PER_SAVE || unreadable.count > 0)
-		FOREACH(text, &saving->incidents)
-			if (result == SQLITE_OK)
-				result = rows_put_incident(db, *text);
-	return result == SQLITE_OK && saving->run ? put_run(db, saving) : result;
+	spool_list(saving->directory, &waiting);
+	FOREACH(path, &waiting)
+		if (spool_is_superseded(*path, &saving->records))
+			strings_add(&superseded, *path);
+		else if (!spool_is_left_to_its_host(*path, saving->host_file))
+			strings_add(&wanted, *path);
+	int result = spool_put(&wanted, saving->db, SPOOL_FILES_PER_SAVE, &saving->taken, &unreadable);
+	strings_add_all(&saving->taken, &superseded);
+	return result;
 }
 
-/* A spool file may go only once the commit would survive a power cut, which takes two more syncs. */
-static int choose_durability(sqlite3 *db, const struct saving *saving)
+static int commit(struct saving *saving, int64_t *ret_used)
 {
-	AUTO(free_string) char *spool = text_format("%s/spool", saving->directory);
-	AUTO(strings_clear) struct strings waiting = { 0 };
+	sqlite3 *db = saving->db;
 
-	directory_list(spool, ".json", &waiting);
-	return sql_execute(db, waiting.count + saving->incidents.count > 0 ? "PRAGMA synchronous = EXTRA"
-	                                                                   : "PRAGMA synchronous = NORMAL");
+	sqlite3_busy_handler(db, on_busy, saving);
+	int result = sql_execute(db, "PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE");
+	if (result == SQLITE_OK)
+		result = schema_migrate(db, &store_schema);
+	if (result == SQLITE_OK)
+		result = put_spool(saving);
+	FOREACH(record, &saving->records)
+		if (result == SQLITE_OK)
+			result = put_record(saving, record);
+	if (result == SQLITE_OK)
+		result = rows_mark_interrupted(db, saving->host_file);
+	if (result == SQLITE_OK)
+		result = file_used_bytes(db, ret_used);
+	if (result == SQLITE_OK)
+		result = sql_execute(db, "COMMIT");
+	sqlite3_busy_handler(db, sql_wait_for_lock, db);
+	return result;
 }
 
-static char *commit_everything(struct saving *saving, sqlite3 **db, int64_t *ret_used)
+/* A power cut could bring the journal back, and so undo the commit. That may cost a clean run's record alone.
+ */
+static bool must_outlast_power_cut(const struct saving *saving)
 {
-	char *reason = own_file_open(saving->path, db);
-	if (reason)
-		return reason;
+	FOREACH(record, &saving->records)
+		if (!record->run)
+			return true;
+	FOREACH(path, &saving->taken)
+		if (!spool_is_draft(*path) || !text_has_suffix(*path, ".run.json"))
+			return true;
+	return false;
+}
 
-	int result = choose_durability(*db, saving);
-	if (result == SQLITE_OK)
-		result = sql_execute(*db, "BEGIN IMMEDIATE");
-	if (result == SQLITE_OK)
-		result = put_everything(*db, saving);
-	if (result == SQLITE_OK)
-		result = file_used_bytes(*db, ret_used);
-	if (result == SQLITE_OK)
-		result = sql_execute(*db, "COMMIT");
-	return result == SQLITE_OK ? NULL : sql_explain(*db, result);
+static void clear_spool(struct saving *saving)
+{
+	bool from_refuge = false;
+
+	strings_add_all(&saving->taken, &saving->spooled);
+	if (must_outlast_power_cut(saving))
+		directory_sync(saving->directory);
+	FOREACH(path, &saving->taken) {
+		unlink(*path);
+		from_refuge |= !text_after_prefix(text_after_prefix(*path, saving->directory), "/spool/");
+	}
+	if (from_refuge)
+		refuge_remove_if_empty(saving->directory);
+}
+
+static char *explain_refusal(sqlite3 *db, int result)
+{
+	AUTO(free_string) char *reason = sql_explain(db, result);
+	bool damaged = result == SQLITE_CORRUPT || result == SQLITE_NOTADB;
+
+	return text_format("%s%s", reason, damaged ? "; move it out of that folder" : "");
 }
 
 /* Returns NULL, or why not. */
 static char *save_to_database(struct saving *saving)
 {
 	for (int tries = 0; tries < SAVE_TRIES; tries++) {
-		AUTO(sql_close) sqlite3 *db = NULL;
 		int64_t used = 0;
 
+		sql_close(&saving->db);
 		strings_clear(&saving->taken);
-		AUTO(free_string) char *reason = commit_everything(saving, &db, &used);
-		/* Another host's prune took this one for gone, and may not have seen the commit. */
-		if (file_has_moved(db))
-			continue;
+		char *reason = own_file_open(saving->path, &saving->db);
 		if (reason)
-			return TAKE(reason);
-		FOREACH(path, &saving->taken)
-			unlink(*path);
-		cap_file(db, saving->directory, saving->host_file, used);
+			return reason;
+		int result = commit(saving, &used);
+		if (result == SQLITE_BUSY && another_took_it_in(saving))
+			return NULL;
+		/* Another host's prune took this one for gone, and may not have seen the commit. */
+		if (file_has_moved(saving->db))
+			continue;
+		if (result != SQLITE_OK)
+			return explain_refusal(saving->db, result);
+		clear_spool(saving);
+		cap_file(saving->db, saving->directory, saving->host_file, used);
 		return NULL;
 	}
 	return text_copy("it is moved again and again");
 }
 
-static void note_spool_result(struct saving *saving, int r)
+static int save_to_refuge(const struct saving *saving, enum store_way way, const char *why, char **ret_error)
 {
+	AUTO(strings_clear) struct strings refuges = refuge_paths(saving->directory);
+	AUTO(strings_clear) struct strings written = { 0 };
+
+	FOREACH(refuge, &refuges)
+		if (saving->records.count > 0 && refuge_make(*refuge) &&
+		    spool_write(*refuge, saving->host_file, &saving->records, way, &written) >= 0) {
+			cap_spool(*refuge);
+			*ret_error = text_format("cannot write in %s: %s; it waits in %s", saving->directory,
+			                         why, *refuge);
+			return STORE_SPOOLED;
+		}
+	*ret_error = text_format("cannot write in %s: %s", saving->directory, why);
+	return -EIO;
+}
+
+int store_save_as(enum store_way way, const char *directory, const struct run *run,
+                  const struct incident *const *incidents, size_t count, char **ret_error)
+{
+	AUTO(saving_clear) struct saving saving = { .directory = directory };
+
+	for (size_t i = 0; i < count; i++)
+		*PUSH(&saving.records) =
+			(struct spool_record){ incidents[i]->id, incidents[i]->revision,
+			                       record_to_text(&incident_record, incidents[i]), NULL };
+	if (run)
+		*PUSH(&saving.records) =
+			(struct spool_record){ run->id, run->revision, cap_run_text(run), run };
+	if (way == STORE_ELSEWHERE) {
+		saving.host_file = host_file_name(NULL);
+		return save_to_refuge(&saving, way, "it does not answer", ret_error);
+	}
+
+	int r = directory_make(directory);
+	saving.host_file = host_file_name(directory);
 	if (r < 0)
-		saving->spool_error = r;
+		return save_to_refuge(&saving, way, strerror(-r), ret_error);
+	saving.path = text_format("%s/%s", directory, saving.host_file);
+	AUTO(free_string) char *reason = way == STORE_COMMIT ? save_to_database(&saving) : NULL;
+	if (way == STORE_COMMIT && !reason)
+		return STORE_SAVED;
+
+	sql_close(&saving.db);
+	spool_once(&saving, way);
+	if (reason)
+		cap_spool(directory);
+	if (saving.spool_error < 0)
+		return save_to_refuge(&saving, way, strerror(-saving.spool_error), ret_error);
+	if (!reason)
+		return STORE_SAVED;
+	*ret_error = text_format("cannot write %s: %s", saving.path, reason);
+	return STORE_SPOOLED;
 }
 
 int store_save(const char *directory, const struct run *run, const struct incident *const *incidents,
                size_t count, char **ret_error)
 {
-	AUTO(saving_clear) struct saving saving = { .directory = directory, .run = run };
-
-	int r = directory_make(directory);
-	if (r < 0) {
-		*ret_error = text_format("cannot create %s: %s", directory, strerror(-r));
-		return r;
-	}
-	for (size_t i = 0; i < count; i++) {
-		strings_take(&saving.incidents, record_to_text(&incident_record, incidents[i]));
-		note_spool_result(&saving, spool_write_incident(directory, saving.incidents.items[i]));
-	}
-
-	saving.run_text = run ? cap_run_text(run) : NULL;
-	saving.host_file = host_file_name(directory);
-	saving.path = text_format("%s/%s", directory, saving.host_file);
-	AUTO(free_string) char *reason = save_to_database(&saving);
-	if (!reason)
-		return STORE_SAVED;
-
-	if (run)
-		note_spool_result(&saving, spool_write_run(directory, saving.run_text));
-	cap_spool(directory);
-	if (saving.spool_error < 0) {
-		*ret_error = text_format("cannot write in %s: %s", directory, strerror(-saving.spool_error));
-		return saving.spool_error;
-	}
-	*ret_error = text_format("cannot write %s: %s", saving.path, reason);
-	return STORE_SPOOLED;
+	return store_save_as(STORE_COMMIT, directory, run, incidents, count, ret_error);
 }

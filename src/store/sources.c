@@ -129,12 +129,16 @@ static struct source *add_source(struct store *store, const char *directory, con
 static void add_spool(struct store *store, const char *directory)
 {
 	AUTO(free_string) char *path = text_format("%s/spool", directory);
+	AUTO(strings_clear) struct strings all = { 0 };
 	AUTO(strings_clear) struct strings waiting = { 0 };
 	AUTO(strings_clear) struct strings taken = { 0 };
 	AUTO(strings_clear) struct strings unreadable = { 0 };
 
-	if (directory_list(path, ".json", &waiting) == -EACCES && access(directory, X_OK) == 0)
+	if (spool_list(directory, &all) == -EACCES && access(directory, X_OK) == 0)
 		add_problem(store, path, strerror(EACCES));
+	FOREACH(file, &all)
+		if (!store->without_drafts || !spool_is_draft(*file))
+			strings_add(&waiting, *file);
 	if (waiting.count == 0)
 		return;
 
@@ -144,7 +148,7 @@ static void add_spool(struct store *store, const char *directory)
 	if (result == SQLITE_OK)
 		result = schema_migrate(source->db, &store_schema);
 	if (result == SQLITE_OK)
-		result = spool_load(directory, source->db, SIZE_MAX, &taken, &unreadable);
+		result = spool_put(&waiting, source->db, SIZE_MAX, &taken, &unreadable);
 	source_check(store, source, result);
 
 	AUTO(free_string) char *reason = sql_explain(NULL, RESULT_BAD_RECORD);
@@ -183,11 +187,12 @@ static void add_services(struct store *store)
 			add_directory(store, *entry);
 }
 
-int store_open(const char *named, struct store **ret)
+static int open_store(const char *named, bool without_drafts, struct store **ret)
 {
 	AUTO(store_close) struct store *store = NEW(struct store);
 	const char *variable = getenv("SPOTTER_STATE_DIR");
 
+	store->without_drafts = without_drafts;
 	int r = store_directory(named, &store->directory);
 	if (r < 0)
 		return r;
@@ -198,6 +203,16 @@ int store_open(const char *named, struct store **ret)
 		add_services(store);
 	*ret = TAKE(store);
 	return 0;
+}
+
+int store_open(const char *named, struct store **ret)
+{
+	return open_store(named, false, ret);
+}
+
+int store_open_settled(const char *named, struct store **ret)
+{
+	return open_store(named, true, ret);
 }
 
 void store_close(struct store **store)

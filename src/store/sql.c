@@ -1,19 +1,62 @@
 /* Small conveniences over SQLite. */
+#include <sys/mman.h>
+#include <sys/stat.h>
+
 #include "internal.h"
 
 #define LOCK_POLL (4 * MILLISECOND)
 /* Begins the text of the statements that their connection owns. */
 #define KEPT "/**/"
+/* Twice a turn of upkeep, which is the longest that a spotter holds the lock without a commit. */
+#define LOCK_STALL (500 * MILLISECOND)
+
+/* The file whose lock was last given up on, as it then was. A supervisor's workers share it. */
+static _Atomic uint64_t *stalled_file;
+
+void store_give_up_on_stalls(void)
+{
+	void *shared =
+		mmap(NULL, sizeof(*stalled_file), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	stalled_file = shared == MAP_FAILED ? NULL : shared;
+}
+
+/* Changes with each commit, and is never 0. */
+static uint64_t file_stamp(sqlite3 *db)
+{
+	struct stat status = { 0 };
+
+	stat(sqlite3_db_filename(db, "main") ?: "", &status);
+	return (status.st_ino << 32 ^
+	        (uint64_t)(status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec / 1000)) |
+	       UINT64_C(1) << 63;
+}
+
+static bool has_stalled(sqlite3 *db, int tries)
+{
+	static uint64_t last;
+	static usec_t since;
+	uint64_t stamp = file_stamp(db);
+
+	if (tries == 0 || stamp != last)
+		since = time_monotonic();
+	last = stamp;
+	if (time_monotonic() - since > LOCK_STALL)
+		*stalled_file = stamp;
+	return *stalled_file == stamp;
+}
 
 /* SQLite's own handler backs off to 100 ms, which lets newcomers starve those who came first. */
-static int wait_for_lock(UNUSED void *context, int tries)
+int sql_wait_for_lock(void *db, int tries)
 {
 	static usec_t deadline;
 
 	if (tries == 0)
 		deadline = time_monotonic() + LOCK_WAIT;
+	if (time_monotonic() >= deadline || (stalled_file && has_stalled(db, tries)))
+		return false;
 	usleep((useconds_t)MIN((tries + 1) * MILLISECOND, LOCK_POLL));
-	return time_monotonic() < deadline;
+	return true;
 }
 
 int sql_open(const char *path, int flags, sqlite3 **ret)
@@ -26,7 +69,7 @@ int sql_open(const char *path, int flags, sqlite3 **ret)
 		configured = true;
 	}
 	int result = sqlite3_open_v2(path, ret, flags | SQLITE_OPEN_NOMUTEX, NULL);
-	return result == SQLITE_OK ? sqlite3_busy_handler(*ret, wait_for_lock, NULL) : result;
+	return result == SQLITE_OK ? sqlite3_busy_handler(*ret, sql_wait_for_lock, *ret) : result;
 }
 
 void sql_close(sqlite3 **db)

@@ -2,6 +2,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <spotter/store.h>
+
 #include "internal.h"
 
 #define PARTIAL_SUFFIX ".partial"
@@ -21,15 +23,6 @@ char *vitals_boot_id(void)
 	return id;
 }
 
-/* Best effort: some file systems cannot sync a folder. */
-static void sync_folder(const char *path)
-{
-	AUTO(close_fd) int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-	if (fd >= 0)
-		fsync(fd);
-}
-
 int vitals_claim(const char *state_directory, const char *run)
 {
 	AUTO(free_string) char *folder = vitals_path(state_directory, "", "");
@@ -41,7 +34,7 @@ int vitals_claim(const char *state_directory, const char *run)
 		return -errno;
 	if (mkdir(folder, 0700) == 0) {
 		chmod(folder, state.st_mode & 07777);
-		sync_folder(state_directory);
+		directory_sync(state_directory);
 	}
 	AUTO(close_fd) int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 	if (fd < 0)
@@ -91,7 +84,7 @@ int vitals_write(const char *state_directory, int claim, const struct incident *
 	if (r < 0)
 		unlink(partial);
 	else if (!urgent)
-		sync_folder(folder);
+		directory_sync(folder);
 	return r;
 }
 

@@ -89,10 +89,12 @@ def test_a_file_that_cannot_be_used_is_left_alone(box, damage, reason):
 
 
 def test_with_no_store_the_report_is_still_printed(box):
-    result = box.run(box.subject("null_write"), options=["--state-dir", box.write("file", "") / "state"])
+    state = ["--state-dir", box.write("file", "") / "state"]
+    result = box.run(box.subject("null_write"), options=state)
     assert result.status == -signal.SIGSEGV
     assert "Segmentation fault" in result.err and "Not a directory" in result.err
-    assert "spotter show" not in result.err
+    [incident] = box.incidents(*state)
+    assert incident["id"] in result.err and f"it waits in {box.env['TMPDIR']}/" in result.err
 
 
 def test_many_files_in_a_read_only_folder_count_each_record_once(box):

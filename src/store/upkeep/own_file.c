@@ -8,14 +8,13 @@ char *own_file_open(const char *path, sqlite3 **ret)
 {
 	/* SQLite would make the file readable by all. Its journal takes the file's mode. */
 	int fd = directory_make_file(path);
-	bool is_new = fd >= 0;
 	if (fd < 0 && fd != -EEXIST)
 		return text_copy(strerror(-fd));
 	close_fd(&fd);
 
 	int result = sql_open(path, SQLITE_OPEN_READWRITE, ret);
 	/* Lets the file shrink in place, which a full disk allows. It holds nothing yet that needs a sync. */
-	if (result == SQLITE_OK && is_new)
+	if (result == SQLITE_OK && path_bytes(path) == 0)
 		result = sql_execute(*ret, "PRAGMA synchronous = OFF; PRAGMA auto_vacuum = INCREMENTAL;"
 		                           "PRAGMA synchronous = FULL");
 	return result == SQLITE_OK ? NULL : sql_explain(*ret, result);
