@@ -113,7 +113,8 @@ struct spool_record {
 	const char *id;
 	int64_t revision;
 	char *text;
-	const struct run *run; /* NULL for an incident */
+	const struct incident *incident; /* or */
+	const struct run *run;
 };
 
 struct spool_records {

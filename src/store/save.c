@@ -56,8 +56,8 @@ static int on_busy(void *context, int tries)
 
 static int put_record(const struct saving *saving, const struct spool_record *record)
 {
-	if (!record->run)
-		return rows_put_incident(saving->db, record->text);
+	if (record->incident)
+		return rows_put_parsed_incident(saving->db, record->incident, record->text);
 
 	int result = rows_put_run(saving->db, record->text);
 	if (result != SQLITE_OK || record->run->outcome != OUTCOME_RUNNING)
@@ -115,7 +115,7 @@ static int commit(struct saving *saving, int64_t *ret_used)
 static bool must_outlast_power_cut(const struct saving *saving)
 {
 	FOREACH(record, &saving->records)
-		if (!record->run)
+		if (record->incident)
 			return true;
 	FOREACH(path, &saving->taken)
 		if (!spool_is_draft(*path) || !text_has_suffix(*path, ".run.json"))
@@ -195,12 +195,16 @@ int store_save_as(enum store_way way, const char *directory, const struct run *r
 	AUTO(saving_clear) struct saving saving = { .directory = directory };
 
 	for (size_t i = 0; i < count; i++)
-		*PUSH(&saving.records) =
-			(struct spool_record){ incidents[i]->id, incidents[i]->revision,
-			                       record_to_text(&incident_record, incidents[i]), NULL };
+		*PUSH(&saving.records) = (struct spool_record){
+			.id = incidents[i]->id,
+			.revision = incidents[i]->revision,
+			.text = record_to_text(&incident_record, incidents[i]),
+			.incident = incidents[i],
+		};
 	if (run)
-		*PUSH(&saving.records) =
-			(struct spool_record){ run->id, run->revision, cap_run_text(run), run };
+		*PUSH(&saving.records) = (struct spool_record){
+			.id = run->id, .revision = run->revision, .text = cap_run_text(run), .run = run
+		};
 	if (way == STORE_ELSEWHERE) {
 		saving.host_file = host_file_name(NULL);
 		return save_to_refuge(&saving, way, "it does not answer", ret_error);

@@ -197,13 +197,14 @@ def has_open(pid, path):
 
 
 def test_a_save_whose_file_is_folded_away_starts_a_new_one(box):
-    job = box.launch("sh", "-c", "read line; exit 3", stdin=subprocess.PIPE)
-    wait_until(lambda: box.query("runs"), "the run to be stored")
+    box.run("true")
     [path] = databases(box)
+    job = box.launch("sh", "-c", "read line; exit 3", stdin=subprocess.PIPE)
     with contextlib.closing(sqlite3.connect(path, timeout=30)) as pruner:
         pruner.execute("BEGIN IMMEDIATE")
         job.popen.stdin.close()
-        wait_until(lambda: any(has_open(pid, path) for pid in box.pids()), "the save to wait for the lock")
+        # A save waits only for a holder that is seen to be at work.
+        wait_until(lambda: os.utime(path) or any(has_open(pid, path) for pid in box.pids()), "the save to wait")
         path.unlink()
     assert job.finish().status == 3
     assert sql(path, "SELECT outcome FROM runs") == [("failed",)] and box.incident()["exit_status"] == 3
