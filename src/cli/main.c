@@ -156,6 +156,29 @@ static bool means_version(const char *word)
 	return word[0] == '-' && (text_equal(word, "-v") || (suggestion.best && strlen(word) > strlen("--")));
 }
 
+/* Whether the words would be right after `run`. To list, --job is an ID, and no file to read. */
+static bool lacks_run(const struct strings *words)
+{
+	AUTO(job_options_clear) struct job_options options = { 0 };
+	AUTO(free_string) char *error = NULL;
+
+	FOREACH(word, words)
+		if (text_after_prefix(*word, "--job"))
+			return false;
+	return job_options_parse(words, &options, &error) == 0 && options.command.count > 0 &&
+	       !find_verb(options.command.items[0]);
+}
+
+static int start_without_verb(int argc, char **argv)
+{
+	const struct strings words = { argv + 1, (size_t)argc - 1 };
+
+	if (!lacks_run(&words))
+		return verb_list(argc, argv);
+	AUTO(free_string) char *command = render_command(&words);
+	return usage_error(NULL, "the verb is missing; to supervise that, use: spotter run %s", command);
+}
+
 static int dispatch(int argc, char **argv)
 {
 	take_no_pager(&argc, argv);
@@ -176,7 +199,7 @@ static int dispatch(int argc, char **argv)
 	if (word && means_version(word))
 		return usage_error(NULL, "unknown option '%s'; did you mean '--version'?", word);
 	if (!word || word[0] == '-')
-		return verb_list(argc, argv);
+		return start_without_verb(argc, argv);
 
 	memmove(argv + 2, argv + 1, (size_t)(index - 1) * sizeof(*argv));
 	argv[1] = word;

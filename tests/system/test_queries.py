@@ -85,6 +85,8 @@ def test_an_empty_history_says_how_to_begin(box):
     ("--state-dir s train.py -x", "spotter run --state-dir s python train.py -x\n"),
     ("mpirun -n 2 a", "spotter run mpirun -n 2 a\n"),
     ("--verison", "did you mean '--version'?"),
+    ("--restarts 3 python train.py", "spotter run --restarts 3 python train.py\n"),
+    ("--name x show", "a verb goes before its options"),
     ("--json show", "a verb goes before its options"),
     ("--sinse 2h", "did you mean '--since'?"),
     ("runs --singal=11", "'--singal'; did you mean '--signal'?"),
