@@ -79,6 +79,12 @@ __attribute__((returns_nonnull)) void *vector_grow(void *items, size_t count, si
 		&pushed_->items[pushed_->count++];                                                        \
 	})
 
+/* qsort() must not be given the NULL of an empty vector. */
+#define SORT(vector, compare)                                                       \
+	((vector)->count > 1 ? qsort((void *)(vector)->items, (vector)->count,      \
+	                             sizeof(__typeof__(*(vector)->items)), compare) \
+	                     : (void)0)
+
 /* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a name being declared. */
 #define FOREACH(item, vector)                                      \
 	for (__typeof__(*(vector)->items) *item = (vector)->items; \
@@ -112,8 +118,10 @@ __attribute__((returns_nonnull)) PRINTF_LIKE(1, 2) char *text_format(const char 
 __attribute__((returns_nonnull)) PRINTF_LIKE(1, 0) char *text_vformat(const char *format, va_list arguments);
 void text_replace(char **slot, char *owned);
 const char *text_after_prefix(const char *text, const char *prefix); /* NULL if it has no such prefix */
+const char *text_after(const char *text, const char *marker);        /* NULL if it holds no marker */
 bool text_has_suffix(const char *text, const char *suffix);
 bool text_is_one_of(const char *text, const char *const *choices, size_t count);
+bool is_word_character(char character); /* of an identifier, in C or Python */
 const char *path_base_name(const char *path);
 int parse_integer(const char *text, int64_t *ret); /* decimal, with nothing around it */
 
@@ -142,6 +150,8 @@ void strings_take(struct strings *list, char *owned);
 PRINTF_LIKE(2, 3) void strings_addf(struct strings *list, const char *format, ...);
 void strings_add_all(struct strings *list, const struct strings *more);
 bool strings_contain(const struct strings *list, const char *text);
+void strings_sort(struct strings *list);
+bool sorted_strings_contain(const struct strings *list, const char *text);
 char *strings_join(const struct strings *list, const char *separator);
 void strings_clear(struct strings *list);
 

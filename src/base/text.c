@@ -44,6 +44,17 @@ const char *text_after_prefix(const char *text, const char *prefix)
 	return text && strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
+const char *text_after(const char *text, const char *marker)
+{
+	const char *found = strstr(text, marker);
+	return found ? found + strlen(marker) : NULL;
+}
+
+bool is_word_character(char character)
+{
+	return isalnum((unsigned char)character) || character == '_';
+}
+
 bool text_has_suffix(const char *text, const char *suffix)
 {
 	if (!text)
@@ -110,6 +121,23 @@ void strings_add_all(struct strings *list, const struct strings *more)
 bool strings_contain(const struct strings *list, const char *text)
 {
 	return text_is_one_of(text, (const char *const *)list->items, list->count);
+}
+
+static int compare_texts(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void strings_sort(struct strings *list)
+{
+	SORT(list, compare_texts);
+}
+
+bool sorted_strings_contain(const struct strings *list, const char *text)
+{
+	return text && list->count > 0 &&
+	       bsearch((const void *)&text, (const void *)list->items, list->count, sizeof(text),
+	               compare_texts);
 }
 
 char *strings_join(const struct strings *list, const char *separator)

@@ -169,11 +169,6 @@ bool fingerprint_add_place(struct strings *parts, const struct frames *frames)
 	return tokens.count > 0;
 }
 
-static int compare_tokens(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 /* In order of name, so that it does not matter which of them the stack ran out in. */
 bool fingerprint_add_cycle(struct strings *parts, const struct frames *frames)
 {
@@ -188,7 +183,7 @@ bool fingerprint_add_cycle(struct strings *parts, const struct frames *frames)
 	}
 	if (tokens.count < CYCLE_REPEATS_MIN)
 		return false;
-	qsort((void *)tokens.items, tokens.count, sizeof(*tokens.items), compare_tokens);
+	strings_sort(&tokens);
 	for (size_t i = CYCLE_REPEATS_MIN - 1; i < tokens.count; i++)
 		if (text_equal(tokens.items[i], tokens.items[i + 1 - CYCLE_REPEATS_MIN]))
 			add_once(&cycle, tokens.items[i]);

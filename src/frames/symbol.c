@@ -1,5 +1,3 @@
-#include <ctype.h>
-
 #include <spotter/frames.h>
 
 #define WRAPPER_DEPTH_MAX 8
@@ -28,11 +26,6 @@ static const struct wrapper {
 	{ "std::_Bind_simple", 0, true },
 	{ "std::reference_wrapper", 0, true },
 };
-
-static bool is_word_character(char c)
-{
-	return isalnum((unsigned char)c) || c == '_';
-}
 
 /* The length of "operator<<" or "operator()" at `at`, whose brackets open nothing; else 0. */
 static size_t operator_length(const char *start, const char *at)

@@ -26,10 +26,6 @@ struct gathering {
 	struct host_stints stints;
 };
 
-#define SORT(vector, compare)                                                                             \
-	((vector)->count > 1 ? qsort((vector)->items, (vector)->count, sizeof(*(vector)->items), compare) \
-	                     : (void)0)
-
 static const char *or_empty(const char *text)
 {
 	return text ? text : "";

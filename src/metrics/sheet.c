@@ -158,11 +158,6 @@ void sheet_note(struct sheet *sheet, enum metric metric, const char *const label
 		json_real_set(figure, definitions[metric].rule == SUM ? before + value : MAX(before, value));
 }
 
-static int compare_keys(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static json_t *number_json(double value)
 {
 	bool whole = value > -1e15 && value < 1e15 && value == (double)(json_int_t)value;
@@ -176,8 +171,7 @@ static json_t *samples_json(const struct definition *definition, json_t *series)
 
 	for (void *item = json_object_iter(series); item; item = json_object_iter_next(series, item))
 		strings_add(&keys, json_object_iter_key(item));
-	if (keys.count > 1)
-		qsort(keys.items, keys.count, sizeof(*keys.items), compare_keys);
+	strings_sort(&keys);
 	FOREACH(key, &keys) {
 		double value = json_real_value(json_object_get(series, *key));
 		json_t *labels = json_object();

@@ -71,7 +71,7 @@ bool is_assignment(const char *text)
 {
 	size_t length = 0;
 
-	while (isalnum((unsigned char)text[length]) || text[length] == '_')
+	while (is_word_character(text[length]))
 		length++;
 	return length > 0 && !isdigit((unsigned char)text[0]) && text[length] == '=';
 }

@@ -116,19 +116,13 @@ static bool add_virtual_site(const char *python, const char *series, struct stri
 	return !with_system || strcasecmp(with_system, "true") == 0;
 }
 
-static int compare_entries(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 /* Of two packages of one name, the one that is found first is imported. */
 static void add_packages(const char *site, struct pairs *packages)
 {
 	AUTO(strings_clear) struct strings entries = { 0 };
 
 	software_list(site, "-info", &entries);
-	if (entries.count > 1)
-		qsort((void *)entries.items, entries.count, sizeof(char *), compare_entries);
+	strings_sort(&entries);
 	FOREACH(entry, &entries) {
 		AUTO(free_string) char *name = NULL;
 		AUTO(free_string) char *version = NULL;

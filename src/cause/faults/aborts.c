@@ -139,12 +139,6 @@ static void thrown_clear(struct thrown *thrown)
 	free(thrown->type);
 }
 
-static const char *text_after(const char *line, const char *marker)
-{
-	const char *found = strstr(line, marker);
-	return found ? found + strlen(marker) : NULL;
-}
-
 /* From the last words of libstdc++ or libc++. */
 static bool read_thrown(const struct strings *output, struct thrown *ret)
 {

@@ -1,5 +1,4 @@
 /* A crash that follows from a file that would not open. Both errno and the paths in a frame can be stale. */
-#include <ctype.h>
 
 #include "faults.h"
 
@@ -22,17 +21,12 @@ static bool uses_file_handle(const struct incident *incident)
 	return false;
 }
 
-static bool is_name_character(char letter)
-{
-	return isalnum((unsigned char)letter) || letter == '_';
-}
-
 static bool line_uses(const struct frame *frame, const char *variable)
 {
 	const char *line = frame ? frame->source : NULL;
 
 	for (const char *at = line; at && variable[0] && (at = strstr(at, variable)); at++)
-		if ((at == line || !is_name_character(at[-1])) && !is_name_character(at[strlen(variable)]))
+		if ((at == line || !is_word_character(at[-1])) && !is_word_character(at[strlen(variable)]))
 			return true;
 	return false;
 }

@@ -14,12 +14,6 @@ static uint64_t item_size(const char *type)
 	return size_product(strtoull(type + 2, NULL, 10), type[1] == 'U' ? 4 : 1);
 }
 
-static const char *text_after(const char *text, const char *marker)
-{
-	const char *found = strstr(text, marker);
-	return found ? found + strlen(marker) : NULL;
-}
-
 enum walk_end npy_measure(struct span *span, uint64_t *ret_size)
 {
 	uint64_t start = span->position;
