@@ -79,6 +79,8 @@ __attribute__((returns_nonnull)) void *vector_grow(void *items, size_t count, si
 		&pushed_->items[pushed_->count++];                                                        \
 	})
 
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
 /* qsort() must not be given the NULL of an empty vector. */
 #define SORT(vector, compare)                                                       \
 	((vector)->count > 1 ? qsort((void *)(vector)->items, (vector)->count,      \

@@ -75,8 +75,7 @@ int entries_list(struct search *search, const char *folder, struct entries *entr
 		else
 			entries_add(entries, entry_path(folder, item->d_name), INTEREST_WALKED);
 	}
-	if (entries->count > 1)
-		qsort(entries->items, entries->count, sizeof(*entries->items), compare_paths);
+	SORT(entries, compare_paths);
 	return r;
 }
 

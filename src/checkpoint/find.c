@@ -168,7 +168,7 @@ static void search_places(struct search *search, const struct strings *places)
 		add_place(&wanted, *place, !search->one_path);
 	if (!wanted.items)
 		return;
-	qsort(wanted.items, wanted.count, sizeof(*wanted.items), compare_paths);
+	SORT(&wanted, compare_paths);
 	for (size_t first = 0, end = 0; first < wanted.count; first = end) {
 		while (end < wanted.count && compare_folders(&wanted.items[first], &wanted.items[end]) == 0)
 			end++;

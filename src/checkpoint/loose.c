@@ -276,7 +276,7 @@ static void search_files(struct search *search, const struct entries *entries,
 			*PUSH(&files) = key_file(entry);
 	if (!files.items)
 		return;
-	qsort(files.items, files.count, sizeof(*files.items), compare_files);
+	SORT(&files, compare_files);
 	for (size_t first = 0, end = 0; first < files.count; first = end) {
 		while (end < files.count && compare_keys(&files.items[first], &files.items[end]) == 0)
 			end++;

@@ -1,14 +1,6 @@
 /* What follows from seeing checkpoints side by side. */
 #include "finder.h"
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
-static void sort(struct candidates *found, int (*compare)(const void *, const void *))
-{
-	if (found->count > 1)
-		qsort(found->items, found->count, sizeof(*found->items), compare);
-}
-
 static int compare_numbers(struct maybe a, struct maybe b)
 {
 	return a.known && b.known ? COMPARE(a.value, b.value) : COMPARE(a.known, b.known);
@@ -31,7 +23,7 @@ void candidates_drop_duplicates(struct candidates *found)
 {
 	size_t count = 0;
 
-	sort(found, compare_identities);
+	SORT(found, compare_identities);
 	FOREACH(candidate, found)
 		if (count > 0 && text_equal(found->items[count - 1].identity, candidate->identity))
 			candidate_clear(candidate);
@@ -122,7 +114,7 @@ static void compare_parts(struct candidates *series)
 
 void candidates_compare_siblings(struct candidates *found)
 {
-	sort(found, compare_in_series);
+	SORT(found, compare_in_series);
 	for (size_t first = 0, end = 0; first < found->count; first = end) {
 		while (end < found->count && text_equal(found->items[first].series, found->items[end].series))
 			end++;
@@ -159,12 +151,12 @@ void candidates_order(struct candidates *found)
 	FOREACH(candidate, found)
 		if (!is_numbered(candidate) && !candidate->checkpoint.kept)
 			candidate->order_step = candidate->checkpoint.step;
-	sort(found, compare_in_series);
+	SORT(found, compare_in_series);
 	FOREACH(candidate, found) {
 		candidate->order_time = candidate->checkpoint.time;
 		if (previous && is_numbered(previous) && text_equal(previous->series, candidate->series))
 			candidate->order_time = MAX(candidate->order_time, previous->order_time);
 		previous = candidate;
 	}
-	sort(found, compare_newest_first);
+	SORT(found, compare_newest_first);
 }

@@ -29,7 +29,7 @@ static int compare_ids(const void *left, const void *right)
 
 	if (a->device != b->device)
 		return a->device < b->device ? -1 : 1;
-	return (a->inode > b->inode) - (a->inode < b->inode);
+	return COMPARE(a->inode, b->inode);
 }
 
 static void add_files_of(const char *pid, struct open_files *files)
@@ -62,8 +62,7 @@ static bool find_files_open_for_writing(struct open_files *files)
 	while (directory && (item = readdir(directory)))
 		if (isdigit((unsigned char)item->d_name[0]))
 			add_files_of(item->d_name, files);
-	if (files->count > 1)
-		qsort(files->items, files->count, sizeof(*files->items), compare_ids);
+	SORT(files, compare_ids);
 	return files->descriptors_seen > 0 && files->descriptors_seen <= DESCRIPTORS_MAX;
 }
 

@@ -6,13 +6,11 @@
 /* MUNGE's credentials last five minutes, so Slurm stops working between clocks that are further apart. */
 #define SKEW_MAX (5 * MINUTE)
 
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
 static int compare_places(const struct launch_member *a, const struct launch_member *b)
 {
 	if (a->place.known != b->place.known)
-		return ORDER(a->place.known, b->place.known);
-	return a->place.known ? ORDER(a->place.value, b->place.value) : strcmp(a->host, b->host);
+		return COMPARE(a->place.known, b->place.known);
+	return a->place.known ? COMPARE(a->place.value, b->place.value) : strcmp(a->host, b->host);
 }
 
 static int compare_times(const void *a, const void *b)
@@ -20,7 +18,7 @@ static int compare_times(const void *a, const void *b)
 	const struct launch_member *x = a;
 	const struct launch_member *y = b;
 
-	return ORDER(x->time, y->time) ?: compare_places(x, y) ?: strcmp(x->id, y->id);
+	return COMPARE(x->time, y->time) ?: compare_places(x, y) ?: strcmp(x->id, y->id);
 }
 
 static int compare_places_then_times(const void *a, const void *b)

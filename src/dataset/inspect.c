@@ -150,8 +150,7 @@ static void add_siblings(const struct search *search, struct family *family)
 			strings_take(&siblings, TAKE(path));
 		family->partly_listed = siblings.count == SHARDS_MAX || time_monotonic() >= deadline;
 	}
-	if (siblings.count > 1)
-		qsort((void *)siblings.items, siblings.count, sizeof(char *), compare_paths);
+	SORT(&siblings, compare_paths);
 	strings_add_all(&family->paths, &siblings);
 }
 

@@ -12,7 +12,7 @@ static int compare_stints(const void *a, const void *b)
 
 	if (x->job != y->job)
 		return x->job < y->job ? -1 : 1;
-	return (x->host > y->host) - (x->host < y->host);
+	return COMPARE(x->host, y->host);
 }
 
 /* Leaves one for each job and host. */

@@ -296,7 +296,7 @@ static int compare_bugs(const void *a, const void *b)
 	const struct incident_group *y = ((const struct overview_bug *)b)->group;
 	int order = larger_first(x->shared.count, y->shared.count);
 
-	return order != 0 ? order : (x > y) - (x < y);
+	return order != 0 ? order : COMPARE(x, y);
 }
 
 static int compare_jobs(const void *a, const void *b)

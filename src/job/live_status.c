@@ -77,8 +77,7 @@ static void gather(struct job *job, struct incident *facts)
 {
 	struct pids pids = tracer_survivors(job->tracer, true);
 
-	if (pids.count > 1)
-		qsort(pids.items, pids.count, sizeof(*pids.items), compare_pids);
+	SORT(&pids, compare_pids);
 	FOREACH(pid, &pids)
 		if (facts->others.count < PROCESSES_MAX)
 			add_process(*pid, facts);

@@ -94,8 +94,7 @@ static void list(const char *shelf, const char *pattern, struct strings *ret)
 	for (size_t i = 0; directory && i < SHELF_ENTRIES_MAX && (entry = readdir(directory)); i++)
 		if (text_matches(entry->d_name, pattern))
 			strings_addf(ret, "%s/%s", shelf, entry->d_name);
-	if (ret->count > 1)
-		qsort((void *)ret->items, ret->count, sizeof(char *), newest_first);
+	SORT(ret, newest_first);
 }
 
 void shelf_sweep(const char *parent)

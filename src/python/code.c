@@ -11,7 +11,7 @@
 static int compare_codes(const void *a, const void *b)
 {
 	const struct code *left = a, *right = b;
-	return (left->address > right->address) - (left->address < right->address);
+	return COMPARE(left->address, right->address);
 }
 
 static char *text_at(struct python_reader *reader, uint64_t address, size_t limit)

@@ -89,8 +89,7 @@ struct thread_groups group_threads(const struct threads *threads, size_t first, 
 	for (size_t i = first; i < threads->count; i++)
 		if (&threads->items[i] != left_out)
 			add_to_group(&groups, &threads->items[i], threads->items[i].tid == pid, width);
-	if (groups.count > 1)
-		qsort(groups.items, groups.count, sizeof(*groups.items), compare_groups);
+	SORT(&groups, compare_groups);
 	return groups;
 }
 

@@ -54,7 +54,7 @@ void disks_merge(struct disks *disks, const struct disk *reading)
 		kept->free_inodes = reading->free_inodes;
 		kept->time = reading->time;
 	}
-	qsort(disks->items, disks->count, sizeof(*disks->items), compare_disks);
+	SORT(disks, compare_disks);
 }
 
 /* Returns false at the root. */

@@ -124,9 +124,7 @@ static int compare_changes(const void *a, const void *b)
 
 static void sort_changes(struct software_changes *changes)
 {
-	if (changes->differences.count > 1)
-		qsort(changes->differences.items, changes->differences.count, sizeof(struct change),
-		      compare_changes);
+	SORT(&changes->differences, compare_changes);
 }
 
 static void mark_incidental(struct software_changes *changes, const struct software *after)

@@ -142,7 +142,7 @@ static void search_folder(const struct manager *manager, const char *folder, str
 {
 	AUTO(strings_clear) struct strings entries = { 0 };
 
-	qsort(search->wanted.items, search->wanted.count, sizeof(struct wanted), compare_keys);
+	SORT(&search->wanted, compare_keys);
 	search->left = search->wanted.count;
 	software_list(folder, manager->suffix, &entries);
 	for (int pass = 0; pass < 2; pass++)

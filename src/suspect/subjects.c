@@ -143,7 +143,7 @@ static int compare_subjects(const void *a, const void *b)
 		return x->rank.known ? -1 : 1;
 	if (x->rank.value != y->rank.value)
 		return x->rank.value < y->rank.value ? -1 : 1;
-	return (x->pid > y->pid) - (x->pid < y->pid);
+	return COMPARE(x->pid, y->pid);
 }
 
 static void link_parents(struct subjects *subjects)
@@ -180,8 +180,7 @@ struct subjects subjects_of(const struct look *look)
 		subject->in_collective = frames_are_in_collective(&subject->main->frames);
 		subject->position = position_of(subject);
 	}
-	if (subjects.count > 1)
-		qsort(subjects.items, subjects.count, sizeof(*subjects.items), compare_subjects);
+	SORT(&subjects, compare_subjects);
 	link_parents(&subjects);
 	assign_roles(&subjects);
 	FOREACH(subject, &subjects)

@@ -36,7 +36,6 @@ static inline void exception_clear(struct exception *exception)
 /* lines.c: what one line looks like */
 
 bool line_is_header(const char *line);
-bool line_is_box_header(const char *line);
 bool line_is_frame(const char *line);
 /* "cause" or "context" for the sentences that join two tracebacks, or else NULL. */
 const char *line_relation(const char *line);

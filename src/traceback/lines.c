@@ -7,7 +7,7 @@
 /* A message may speak of a step too, but a line of progress leads with it. */
 #define PROGRESS_COLUMN_MAX 2
 
-bool line_is_box_header(const char *line)
+static bool line_is_box_header(const char *line)
 {
 	return strstr(line, "─ Traceback (most recent call last) ─") != NULL;
 }

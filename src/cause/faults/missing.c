@@ -1,5 +1,4 @@
 /* A crash that follows from a file that would not open. Both errno and the paths in a frame can be stale. */
-
 #include "faults.h"
 
 /* The innermost call was given a null handle of a file. */

@@ -52,7 +52,7 @@ static size_t verify_metadata(const char *folder, const char *path, struct file_
 	if (!read_metadata(path, &metadata, verdict))
 		return 0;
 
-	qsort(metadata.extents.items, metadata.extents.count, sizeof(struct pickle_extent), compare_extents);
+	SORT(&metadata.extents, compare_extents);
 	size_t count = 0;
 	FOREACH(extent, &metadata.extents) {
 		if (count > 0 && text_equal(extent->file, extent[-1].file))

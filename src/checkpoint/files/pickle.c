@@ -335,7 +335,7 @@ static void keep_each_storage_once(struct pickle *pickle)
 	struct pickle_storage *storages = pickle->storages.items;
 	if (!storages)
 		return;
-	qsort(storages, pickle->storages.count, sizeof(*storages), compare_storages);
+	SORT(&pickle->storages, compare_storages);
 	size_t kept = 1;
 	for (size_t i = 1; i < pickle->storages.count; i++)
 		if (text_equal(storages[i].key, storages[kept - 1].key))

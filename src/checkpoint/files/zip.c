@@ -148,8 +148,7 @@ static bool read_entries(struct source *source, const struct directory *director
 			                 entry->name);
 			return false;
 		}
-	if (zip->entries.items)
-		qsort(zip->entries.items, zip->entries.count, sizeof(struct zip_entry), compare_entries);
+	SORT(&zip->entries, compare_entries);
 	return true;
 }
 
