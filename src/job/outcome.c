@@ -182,6 +182,8 @@ void outcome_conclude(struct job *job)
 	if (attempt->root && outcome_allows_restart(job) &&
 	    (job->options->restarts > 0 || job->run.checkpoints_watched))
 		attempt->restart = RESTART_OPEN;
+	else if (attempt->root && job->stand_in.socket < 0 && record->number <= job->options->restarts)
+		outcome_end_run(job, OUTCOME_INTERRUPTED);
 	else
 		outcome_end_run(job, attempt->outcome);
 }

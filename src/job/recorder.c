@@ -216,13 +216,23 @@ static int print_in_worker(void *context)
 	return EXIT_SUCCESS;
 }
 
+/* A capture may show that its process died first, and so change the root. */
+static bool has_uncaptured_death(const struct job *job, usec_t before)
+{
+	FOREACH(casualty, &job->attempt.casualties)
+		if ((*casualty)->wants_capture && (*casualty)->death.died <= before)
+			return true;
+	return false;
+}
+
 static void choose_early_reports(struct job *job)
 {
 	FOREACH(item, &job->attempt.casualties) {
 		struct casualty *casualty = *item;
+		usec_t due = casualty->death.died + EARLY_REPORT_DELAY;
 		if (casualty->death.role != DEATH_ROOT || casualty->live || casualty->examine ||
-		    casualty->wants_capture || job->attempt.early_reports >= EARLY_REPORTS_MAX ||
-		    !job_due(job, casualty->death.died + EARLY_REPORT_DELAY))
+		    job->attempt.early_reports >= EARLY_REPORTS_MAX || !job_due(job, due) ||
+		    has_uncaptured_death(job, due))
 			continue;
 		job->attempt.early_reports++;
 		casualty->to_print = casualty->examine = casualty->unsaved = true;

@@ -40,7 +40,7 @@ def reported(jobs):
 def assert_all_there(box, ids):
     listed = box.incidents("--all")
     assert sorted(incident["id"] for incident in listed) == sorted(ids)
-    assert {functions(incident)[0] for incident in listed} == {"write_to_null"}
+    assert box.spotter("list", "--all").out.count("write_to_null") == len(ids)
     assert box.spotter("list").err == ""
     for path in box.state.glob("*.db"):
         with contextlib.closing(sqlite3.connect(path)) as connection:
