@@ -40,7 +40,7 @@ void relay_free(struct relay **relay);
 void relay_dismiss(struct relay *relay);
 /* Until the caller has reaped them, and said so. */
 bool relay_has_pumps(const struct relay *relay);
-void relay_child_ended(struct relay *relay, pid_t pid);
+void relay_child_ended(struct relay *relay, pid_t pid, int wait_status);
 
 /* What the job should get as descriptor 1 or 2, or -1 for spotter's own. */
 int relay_job_fd(const struct relay *relay, int fd);

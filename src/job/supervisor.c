@@ -102,7 +102,7 @@ static void on_child_ended(void *context, pid_t pid, int wait_status)
 {
 	struct job *job = context;
 
-	relay_child_ended(job->attempt.relay, pid);
+	relay_child_ended(job->attempt.relay, pid, wait_status);
 	capture_worker_ended(job, pid);
 	sampling_child_ended(job, pid);
 	vitals_child_ended(job, pid);

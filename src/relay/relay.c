@@ -188,11 +188,19 @@ bool relay_has_pumps(const struct relay *relay)
 	return false;
 }
 
-void relay_child_ended(struct relay *relay, pid_t pid)
+void relay_child_ended(struct relay *relay, pid_t pid, int wait_status)
 {
-	FOREACH_CHANNEL(channel, relay)
-		if (channel->pump == pid)
-			channel->pump = 0;
+	FOREACH_CHANNEL(channel, relay) {
+		if (channel->pump != pid)
+			continue;
+		channel->pump = 0;
+		if (wait_status != 0)
+			text_replace(&relay->gap,
+			             text_format("output may be missing: spotter's relay was killed%s",
+			                         channel->kind == CHANNEL_FILE
+			                                 ? ""
+			                                 : ", which makes the job's writes fail"));
+	}
 }
 
 int relay_job_fd(const struct relay *relay, int fd)

@@ -12,13 +12,16 @@ static _Noreturn void report_failure(int channel, bool in_directory)
 	_exit(EXIT_FAILURE);
 }
 
-static _Noreturn void become_job(const struct spawn_request *request, int channel)
+static _Noreturn void become_job(const struct spawn_request *request, pid_t supervisor, int channel)
 {
-	char go = 0;
+	bool untraced = false;
 
 	set_out_of_memory_handler(NULL);
 	/* Nothing of the job may run before the tracer has had its chance. */
-	if (read(channel, &go, 1) != 1)
+	if (read(channel, &untraced, sizeof(untraced)) != sizeof(untraced))
+		_exit(EXIT_FAILURE);
+	/* In place of PTRACE_O_EXITKILL. A requeued job must not find this one still writing checkpoints. */
+	if (untraced && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() != supervisor)
 		_exit(EXIT_FAILURE);
 
 	for (int i = 0; i < 2; i++)
@@ -44,12 +47,13 @@ pid_t tracer_spawn(struct tracer *tracer, const struct spawn_request *request, i
 	AUTO(close_fd) int ours = ends[0];
 	AUTO(close_fd) int theirs = ends[1];
 
+	pid_t supervisor = getpid();
 	pid_t pid = fork();
 	if (pid < 0)
 		return -errno;
 	if (pid == 0) {
 		close_fd(&ours);
-		become_job(request, theirs);
+		become_job(request, supervisor, theirs);
 	}
 
 	*ret_refusal = (int)trace_request(PTRACE_SEIZE, pid, 0, TRACE_OPTIONS | PTRACE_O_EXITKILL);
@@ -62,7 +66,7 @@ pid_t tracer_spawn(struct tracer *tracer, const struct spawn_request *request, i
 	tracer->main_pid = pid;
 	tracer->trace_files = request->trace_files;
 	tracer->main_suspended = tracer->main_detached = false;
-	write_all(ours, "", 1);
+	write_all(ours, &tracer->untraced, sizeof(tracer->untraced));
 	close_fd(&tracer->spawn_report);
 	tracer->spawn_report = take_fd(&ours);
 	return pid;

@@ -11,12 +11,12 @@ build/spotter. Started as root, the tests run everything as `nobody`, unless mar
 
 from .box import Box
 from .incident import functions
-from .process import Process, Result, children, is_alive, process_state
+from .process import Process, Result, children, is_alive, process_name, process_state
 from .stage import PYTHON, TESTS, Stage
 from .terminal import Shell, Terminal
 from .waiting import TIMEOUT, wait_until
 
 __all__ = [
     "Box", "PYTHON", "Process", "Result", "Shell", "Stage", "TESTS", "TIMEOUT", "Terminal",
-    "children", "functions", "is_alive", "process_state", "wait_until",
+    "children", "functions", "is_alive", "process_name", "process_state", "wait_until",
 ]

@@ -99,6 +99,14 @@ def process_state(pid):
     return fields and fields[0]
 
 
+def process_name(pid):
+    """As ps shows it, or None if the process is gone."""
+    try:
+        return decode(Path(f"/proc/{pid}/comm").read_bytes()).rstrip("\n")
+    except (FileNotFoundError, ProcessLookupError):
+        return None
+
+
 def is_alive(pid):
     return process_state(pid) not in (None, "Z", "X")
 

@@ -132,3 +132,12 @@ def test_spotter_leaves_no_orphan_of_its_own(box):
             print("none")
     """), *box.prefix(), "echo", "hello")
     assert result.out == "hello\nnone\n"
+
+
+def test_without_ptrace_the_main_process_still_ends_with_the_supervisor(box):
+    process = box.start(box.subject("refuse_ptrace"), *box.prefix(), "sh", "-c",
+                        "echo $PPID >supervisor.pid; echo $$ >job.pid; exec sleep 600")
+    job = box.read_pid("job.pid")
+    os.kill(box.read_pid("supervisor.pid"), signal.SIGKILL)
+    assert process.finish().status == -signal.SIGKILL
+    wait_until(lambda: not is_alive(job), "the job to die")
