@@ -7,7 +7,7 @@
 #include <sys/vfs.h>
 
 #include <spotter/model/resources.h>
-#include <spotter/store.h>
+#include <spotter/store/upkeep.h>
 
 #include "internal.h"
 
@@ -153,8 +153,7 @@ void probe_history(const char *state_dir, struct checks *checks)
 	size_t found = store_each_run(store, &newest, (struct maybe){ 0 }, skip_run, NULL) +
 	               store_each_incident(store, &newest, STORE_SUMMARY, skip_incident, NULL);
 	const struct strings *problems = store_problems(store);
-	AUTO(free_string) char *spool = text_format("%s/spool", store_path(store));
-	AUTO(strings_clear) struct strings waiting = { 0 };
+	size_t waiting = (size_t)store_size(store).spooled;
 	struct check *check =
 		problems->count > 0
 			? check_add(checks, "history", CHECK_WARNING, "Queries leave out %zu file%s.",
@@ -166,13 +165,13 @@ void probe_history(const char *state_dir, struct checks *checks)
 		check_advise(check, "It %s.", problems->items[i]);
 	if (problems->count > PROBLEMS_SHOWN)
 		check_advise(check, "'spotter list' names the rest.");
-	list_folder(spool, ".json", &waiting);
-	if (waiting.count > 0) {
+	if (waiting > 0) {
 		check->state = CHECK_WARNING;
-		check_advise(check,
-		             "%zu record%s in %s. The next run moves them into the database; if they stay, "
-		             "it is locked or damaged.",
-		             waiting.count, waiting.count == 1 ? " waits" : "s wait", spool);
+		check_advise(
+			check,
+			"%zu record%s in the spool. The next run moves them into the database; if they stay, "
+			"it is full, locked or damaged.",
+			waiting, waiting == 1 ? " waits" : "s wait");
 	}
 }
 

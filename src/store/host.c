@@ -130,6 +130,7 @@ bool supervisor_is_gone(const struct supervisor *supervisor, const char *own_hos
 	AUTO(free_string) char *pid_namespace = host_pid_namespace();
 	if (!pid_namespace || !text_equal(supervisor->pid_namespace, pid_namespace))
 		return false;
-	int64_t start = host_process_start(supervisor->pid);
+	/* If it had ended by the time it was noted, whoever has its pid now is another. */
+	int64_t start = supervisor->start == -ESRCH ? -ESRCH : host_process_start(supervisor->pid);
 	return start == -ESRCH || (start >= 0 && supervisor->start >= 0 && start != supervisor->start);
 }

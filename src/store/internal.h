@@ -126,7 +126,9 @@ struct spool_records {
 int spool_write(const char *directory, const char *host_file, const struct spool_records *records,
                 enum store_way way, struct strings *written);
 /* With the files in the folder's refuges. The result is that of listing its own. */
-int spool_list(const char *directory, struct strings *ret);
+int spool_list(const char *directory, const char *suffix, struct strings *ret);
+/* The records in those files, drafts aside. */
+size_t spool_count_records(const struct strings *paths);
 bool spool_is_draft(const char *path);
 bool spool_is_superseded(const char *path, const struct spool_records *records);
 /* Whether it is a fresh draft of another host's, which would go stale in this host's file. */
@@ -142,10 +144,9 @@ int spool_load(const char *directory, sqlite3 *db, size_t limit, struct strings 
 
 /* Best first. They need not exist. */
 struct strings refuge_paths(const char *directory);
-/* Whether it exists, and no other user can have put anything in it. */
+/* Whether no other user can have put anything in it. */
 bool refuge_is_safe(const char *refuge);
 bool refuge_make(const char *refuge);
-void refuge_remove_if_empty(const char *directory);
 
 /* sources.c */
 

@@ -1,28 +1,24 @@
-/* Where a state folder's spool goes when that folder cannot be written: a private one among temporary files.
+/*
+ * Where a state folder's spool goes when that folder cannot be written: PLACE/spotter-UID/HASH. Other users
+ * write in those places too. So a refuge is never removed, which would let one of them take its name between
+ * a check and a use.
  */
 #include <inttypes.h>
 #include <sys/stat.h>
 
 #include "internal.h"
 
-/* In any other, somebody could put a folder of theirs in the place of ours. */
-static bool keeps_its_entries(const struct stat *folder)
-{
-	return (folder->st_uid == 0 || folder->st_uid == geteuid()) &&
-	       ((folder->st_mode & S_ISVTX) || !(folder->st_mode & (S_IWGRP | S_IWOTH)));
-}
-
 struct strings refuge_paths(const char *directory)
 {
-	/* The last is on no disk, for when the one disk is full. */
-	const char *parents[] = { getenv("TMPDIR"), "/var/tmp", "/dev/shm" };
+	/* A scheduler's TMPDIR goes with the job, and no later shell knows it. The last is on no disk. */
+	const char *places[] = { "/var/tmp", "/tmp", getenv("TMPDIR"), "/dev/shm" };
 	struct strings paths = { 0 };
 
-	FOREACH_ARRAY(parent, parents) {
-		if (!text_after_prefix(*parent, "/"))
+	FOREACH_ARRAY(place, places) {
+		if (!text_after_prefix(*place, "/"))
 			continue;
 		AUTO(free_string)
-		char *path = text_format("%s/spotter-%u-%016" PRIx64, *parent, geteuid(),
+		char *path = text_format("%s/spotter-%u/%016" PRIx64, *place, geteuid(),
 		                         store_hash_text(STORE_HASH_START, directory));
 		if (!strings_contain(&paths, path))
 			strings_add(&paths, path);
@@ -30,34 +26,34 @@ struct strings refuge_paths(const char *directory)
 	return paths;
 }
 
-static bool has_safe_parent(const char *refuge)
+static char *parent_of(const char *path)
 {
-	AUTO(free_string) char *parent = text_copy_n(refuge, (size_t)(path_base_name(refuge) - refuge));
+	return text_copy_n(path, (size_t)(path_base_name(path) - path - 1));
+}
+
+/* In any other, somebody could put a folder of theirs in the place of ours. */
+static bool is_in_safe_place(const char *folder)
+{
+	AUTO(free_string) char *place = parent_of(folder);
 	struct stat status;
 
-	return stat(parent, &status) == 0 && keeps_its_entries(&status);
+	return stat(place, &status) == 0 && (status.st_uid == 0 || status.st_uid == geteuid()) &&
+	       ((status.st_mode & S_ISVTX) || !(status.st_mode & (S_IWGRP | S_IWOTH)));
 }
 
 bool refuge_is_safe(const char *refuge)
 {
+	AUTO(free_string) char *folder = parent_of(refuge);
 	struct stat status;
 
-	return lstat(refuge, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
-	       !(status.st_mode & (S_IRWXG | S_IRWXO)) && has_safe_parent(refuge);
+	return lstat(folder, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+	       !(status.st_mode & (S_IRWXG | S_IRWXO)) && is_in_safe_place(folder);
 }
 
 bool refuge_make(const char *refuge)
 {
-	return has_safe_parent(refuge) && directory_make(refuge) >= 0 && refuge_is_safe(refuge);
-}
+	AUTO(free_string) char *folder = parent_of(refuge);
 
-void refuge_remove_if_empty(const char *directory)
-{
-	AUTO(strings_clear) struct strings refuges = refuge_paths(directory);
-
-	FOREACH(refuge, &refuges) {
-		AUTO(free_string) char *spool = text_format("%s/spool", *refuge);
-		if (refuge_is_safe(*refuge) && rmdir(spool) == 0)
-			rmdir(*refuge);
-	}
+	return is_in_safe_place(folder) && directory_make(folder) >= 0 && refuge_is_safe(refuge) &&
+	       directory_make(refuge) >= 0;
 }

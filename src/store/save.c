@@ -76,7 +76,7 @@ static int put_spool(struct saving *saving)
 	AUTO(strings_clear) struct strings superseded = { 0 };
 	AUTO(strings_clear) struct strings unreadable = { 0 };
 
-	spool_list(saving->directory, &waiting);
+	spool_list(saving->directory, ".json", &waiting);
 	FOREACH(path, &waiting)
 		if (spool_is_superseded(*path, &saving->records))
 			strings_add(&superseded, *path);
@@ -110,8 +110,7 @@ static int commit(struct saving *saving, int64_t *ret_used)
 	return result;
 }
 
-/* A power cut could bring the journal back, and so undo the commit. That may cost a clean run's record alone.
- */
+/* A power cut could bring the journal back, and so undo the commit. Only a run's own record may risk that. */
 static bool must_outlast_power_cut(const struct saving *saving)
 {
 	FOREACH(record, &saving->records)
@@ -125,17 +124,11 @@ static bool must_outlast_power_cut(const struct saving *saving)
 
 static void clear_spool(struct saving *saving)
 {
-	bool from_refuge = false;
-
 	strings_add_all(&saving->taken, &saving->spooled);
 	if (must_outlast_power_cut(saving))
 		directory_sync(saving->directory);
-	FOREACH(path, &saving->taken) {
+	FOREACH(path, &saving->taken)
 		unlink(*path);
-		from_refuge |= !text_after_prefix(text_after_prefix(*path, saving->directory), "/spool/");
-	}
-	if (from_refuge)
-		refuge_remove_if_empty(saving->directory);
 }
 
 static char *explain_refusal(sqlite3 *db, int result)
@@ -180,7 +173,7 @@ static int save_to_refuge(const struct saving *saving, enum store_way way, const
 	FOREACH(refuge, &refuges)
 		if (saving->records.count > 0 && refuge_make(*refuge) &&
 		    spool_write(*refuge, saving->host_file, &saving->records, way, &written) >= 0) {
-			cap_spool(*refuge);
+			cap_refuge(*refuge);
 			*ret_error = text_format("cannot write in %s: %s; it waits in %s", saving->directory,
 			                         why, *refuge);
 			return STORE_SPOOLED;

@@ -134,7 +134,7 @@ static void add_spool(struct store *store, const char *directory)
 	AUTO(strings_clear) struct strings taken = { 0 };
 	AUTO(strings_clear) struct strings unreadable = { 0 };
 
-	if (spool_list(directory, &all) == -EACCES && access(directory, X_OK) == 0)
+	if (spool_list(directory, ".json", &all) == -EACCES && access(directory, X_OK) == 0)
 		add_problem(store, path, strerror(EACCES));
 	FOREACH(file, &all)
 		if (!store->without_drafts || !spool_is_draft(*file))

@@ -131,20 +131,37 @@ int spool_write(const char *directory, const char *host_file, const struct spool
 	return r;
 }
 
-static int list_spool(const char *directory, struct strings *ret)
+static int list_spool(const char *directory, const char *suffix, struct strings *ret)
 {
 	AUTO(free_string) char *spool = text_format("%s/spool", directory);
-	return directory_list(spool, ".json", ret);
+	return directory_list(spool, suffix, ret);
 }
 
-int spool_list(const char *directory, struct strings *ret)
+int spool_list(const char *directory, const char *suffix, struct strings *ret)
 {
 	AUTO(strings_clear) struct strings refuges = refuge_paths(directory);
 
 	FOREACH(refuge, &refuges)
 		if (refuge_is_safe(*refuge))
-			list_spool(*refuge, ret);
-	return list_spool(directory, ret);
+			list_spool(*refuge, suffix, ret);
+	return list_spool(directory, suffix, ret);
+}
+
+size_t spool_count_records(const struct strings *paths)
+{
+	AUTO(strings_clear) struct strings ids = { 0 };
+	struct spool_name name;
+	size_t count = 0;
+
+	FOREACH(path, paths)
+		if (!parse_name(*path, &name))
+			count++;
+		else if (!spool_is_draft(*path))
+			strings_addf(&ids, "%" PRIx64, name.id);
+	strings_sort(&ids);
+	FOREACH(id, &ids)
+		count += id == ids.items || !text_equal(*id, id[-1]);
+	return count;
 }
 
 static int put_run(sqlite3 *db, const char *text)
@@ -205,6 +222,6 @@ int spool_load(const char *directory, sqlite3 *db, size_t limit, struct strings 
 {
 	AUTO(strings_clear) struct strings paths = { 0 };
 
-	spool_list(directory, &paths);
+	spool_list(directory, ".json", &paths);
 	return spool_put(&paths, db, limit, taken, unreadable);
 }

@@ -5,6 +5,7 @@ import json
 import os
 import pwd
 import re
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -18,6 +19,7 @@ from .terminal import Shell, Terminal
 from .waiting import TIMEOUT, wait_until
 
 SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|\.[ch]:\d+:\d+: runtime error: ")
+REFUGE = re.compile(r"it waits in (/var/tmp/spotter-\d+/[0-9a-f]{16})")
 
 
 class Box:
@@ -63,6 +65,8 @@ class Box:
         shown = [process.err for process in self.started] + [terminal.text for terminal in self.terminals]
         for command in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
             subprocess.run([*command, self.folder], check=True, timeout=TIMEOUT)
+        for refuge in REFUGE.findall("".join(shown)):
+            shutil.rmtree(refuge, ignore_errors=True)
         faults = [text for text in reports + shown if SANITIZER_REPORT.search(text)]
         assert not (self.stage.sanitized and faults), "\n".join(faults)
 

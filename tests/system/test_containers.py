@@ -103,12 +103,12 @@ def bwrap(*options):
             *options]
 
 
-@pytest.mark.parametrize("home", [None, "/"])
-def test_a_read_only_root_and_a_user_without_a_name(box, home):
+@pytest.mark.parametrize("home, fate", [(None, "this incident was not stored"), ("/", "it waits in /dev/shm/")])
+def test_a_read_only_root_and_a_user_without_a_name(box, home, fate):
     result = box.execute(*bwrap("--as-pid-1", "--uid", "54321"), *box.prefix(), box.subject("null_write"),
                          env={"HOME": home, "SPOTTER_STATE_DIR": None})
     assert result.status == 128 + signal.SIGSEGV
-    assert "null_write.c" in result.err and "this incident was not stored" in result.err
+    assert "null_write.c" in result.err and fate in result.err
 
 
 # The termination log

@@ -136,7 +136,7 @@ def test_a_waiting_spool_is_counted_and_left(box):
     file.chmod(0o600)
     waiting = sorted((box.state / "spool").iterdir())
     doctor = Doctor(box)
-    doctor.says("history", "warning", f"{len(waiting)} records wait")
+    doctor.says("history", "warning", "2 records wait")
     assert doctor.status == 0 and sorted((box.state / "spool").iterdir()) == waiting
 
 

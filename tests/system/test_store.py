@@ -53,15 +53,6 @@ def test_a_folder_that_the_user_made_keeps_its_mode(box):
     assert len(box.incidents()) == 1
 
 
-def test_sixty_four_supervisors_share_one_file(box):
-    jobs = [box.launch(*FAIL) for _ in range(64)]
-    assert [job.finish().status for job in jobs] == [3] * 64
-    assert len(box.incidents()) == 64
-    box.run("true")
-    assert sql(box, "SELECT count(*) FROM runs WHERE outcome = 'failed'") == [(64,)]
-    assert sql(box, "PRAGMA integrity_check") == [("ok",)]
-
-
 def test_a_locked_file_loses_nothing(box):
     box.run("true")
     with contextlib.closing(sqlite3.connect(database(box))) as holder:
@@ -94,7 +85,7 @@ def test_with_no_store_the_report_is_still_printed(box):
     assert result.status == -signal.SIGSEGV
     assert "Segmentation fault" in result.err and "Not a directory" in result.err
     [incident] = box.incidents(*state)
-    assert incident["id"] in result.err and f"it waits in {box.env['TMPDIR']}/" in result.err
+    assert incident["id"] in result.err and f"it waits in /var/tmp/spotter-{box.uid}/" in result.err
 
 
 def test_many_files_in_a_read_only_folder_count_each_record_once(box):

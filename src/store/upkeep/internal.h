@@ -32,6 +32,8 @@ int transaction_end(sqlite3 *db, int result);
 int64_t path_bytes(const char *path);
 /* Of the files in the folder whose names end so. */
 int64_t folder_bytes(const char *directory, const char *suffix);
+/* With the folder's refuges. */
+int64_t spool_bytes(const char *directory);
 
 /* copy.c */
 
@@ -122,3 +124,4 @@ char *cap_run_text(const struct run *run);
 /* `used` is what the save saw. */
 void cap_file(sqlite3 *db, const char *directory, const char *host_file, int64_t used);
 void cap_spool(const char *directory);
+void cap_refuge(const char *refuge);

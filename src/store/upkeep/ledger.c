@@ -73,10 +73,9 @@ void ledger_note_in_spool(const char *directory, const struct dropped *dropped)
 
 static void add_spool_notes(const char *directory, struct dropped *sum)
 {
-	AUTO(free_string) char *spool = text_format("%s/spool", directory);
 	AUTO(strings_clear) struct strings paths = { 0 };
 
-	directory_list(spool, NOTE_SUFFIX, &paths);
+	spool_list(directory, NOTE_SUFFIX, &paths);
 	FOREACH(path, &paths) {
 		struct dropped note = { 0 };
 		int64_t *fields[] = { &note.incidents, &note.runs, &note.newest };

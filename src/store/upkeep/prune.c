@@ -15,7 +15,6 @@ struct pruning {
 	struct prune_result *result;
 	char *host_file;
 	char *path;
-	char *spool;
 	struct strings gone;
 	sqlite3 *db;         /* this host's file; in a dry run, a copy of it */
 	int64_t bytes_taken; /* of the files whose records have moved into it */
@@ -26,13 +25,12 @@ static void pruning_clear(struct pruning *pruning)
 	sql_close(&pruning->db);
 	free(pruning->host_file);
 	free(pruning->path);
-	free(pruning->spool);
 	strings_clear(&pruning->gone);
 }
 
 static int64_t history_bytes(const struct pruning *pruning)
 {
-	return folder_bytes(pruning->directory, ".db") + folder_bytes(pruning->spool, ".json");
+	return folder_bytes(pruning->directory, ".db") + spool_bytes(pruning->directory);
 }
 
 static void note_left(struct pruning *pruning, const char *path, enum fold_outcome why)
@@ -110,12 +108,12 @@ static int take_spool(struct pruning *pruning)
 }
 
 /* What a writer left when it was killed. */
-static void remove_partial_files(const char *spool)
+static void remove_partial_files(const char *directory)
 {
 	AUTO(strings_clear) struct strings paths = { 0 };
 	struct stat status;
 
-	directory_list(spool, ".json.partial", &paths);
+	spool_list(directory, ".json.partial", &paths);
 	FOREACH(path, &paths)
 		if (lstat(*path, &status) == 0 && time_wall() - status.st_mtim.tv_sec * SECOND > DAY)
 			unlink(*path);
@@ -198,13 +196,11 @@ void store_prune(const char *directory, const struct prune_options *options, str
 	flock(folder, LOCK_EX);
 	pruning.host_file = host_file_name(directory);
 	pruning.path = text_format("%s/%s", directory, pruning.host_file);
-	pruning.spool = text_format("%s/spool", directory);
 	ret->bytes_before = ret->bytes_after = history_bytes(&pruning);
 	sort_files(&pruning);
 	if (!options->dry_run)
-		remove_partial_files(pruning.spool);
-	if (pruning.gone.count == 0 && access(pruning.path, F_OK) < 0 &&
-	    folder_bytes(pruning.spool, ".json") == 0)
+		remove_partial_files(directory);
+	if (pruning.gone.count == 0 && access(pruning.path, F_OK) < 0 && spool_bytes(directory) == 0)
 		return;
 
 	AUTO(free_string)

@@ -45,28 +45,44 @@ int64_t path_bytes(const char *path)
 	return stat(path, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
 }
 
-int64_t folder_bytes(const char *directory, const char *suffix)
+static int64_t files_bytes(const struct strings *paths)
 {
-	AUTO(strings_clear) struct strings paths = { 0 };
 	int64_t bytes = 0;
 
-	directory_list(directory, suffix, &paths);
-	FOREACH(path, &paths)
+	FOREACH(path, paths)
 		bytes += path_bytes(*path);
 	return bytes;
 }
 
+int64_t folder_bytes(const char *directory, const char *suffix)
+{
+	AUTO(strings_clear) struct strings paths = { 0 };
+
+	directory_list(directory, suffix, &paths);
+	return files_bytes(&paths);
+}
+
+int64_t spool_bytes(const char *directory)
+{
+	AUTO(strings_clear) struct strings paths = { 0 };
+
+	spool_list(directory, ".json", &paths);
+	return files_bytes(&paths);
+}
+
 struct history_size store_size(const struct store *store)
 {
+	AUTO(strings_clear) struct strings waiting = { 0 };
 	struct history_size size = { 0 };
 
-	FOREACH(source, &store->sources) {
-		AUTO(strings_clear) struct strings waiting = { 0 };
-		bool is_spool = directory_list(source->path, ".json", &waiting) == 0;
-
-		size.files += !is_spool;
-		size.spooled += (int64_t)waiting.count;
-		size.bytes += is_spool ? folder_bytes(source->path, ".json") : path_bytes(source->path);
-	}
+	FOREACH(source, &store->sources)
+		if (text_has_suffix(source->path, "/spool")) {
+			spool_list(source->directory, ".json", &waiting);
+		} else {
+			size.files++;
+			size.bytes += path_bytes(source->path);
+		}
+	size.bytes += files_bytes(&waiting);
+	size.spooled = (int64_t)spool_count_records(&waiting);
 	return size;
 }

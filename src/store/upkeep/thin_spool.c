@@ -1,5 +1,6 @@
 /* The cap on the spool, which grows only while no database can be written. The rules are rules.c's. */
 #include <fcntl.h>
+#include <sys/statvfs.h>
 
 #include "internal.h"
 
@@ -65,13 +66,12 @@ static int make_plan(const char *spool, sqlite3 **db)
 	return sql_execute(*db, plan);
 }
 
-void cap_spool(const char *directory)
+static void thin(const char *directory, int64_t cap)
 {
 	AUTO(free_string) char *spool = text_format("%s/spool", directory);
 	AUTO(sql_close) sqlite3 *db = NULL;
 	AUTO(sql_finalize) sqlite3_stmt *rows = NULL;
 	struct dropped dropped = { 0 };
-	int64_t cap = upkeep_cap() / SPOOL_SHARE;
 	int64_t bytes = folder_bytes(spool, ".json");
 
 	if (bytes <= cap || make_plan(spool, &db) != SQLITE_OK ||
@@ -94,4 +94,20 @@ void cap_spool(const char *directory)
 	}
 	if (dropped.incidents + dropped.runs > 0)
 		ledger_note_in_spool(directory, &dropped);
+}
+
+void cap_spool(const char *directory)
+{
+	thin(directory, upkeep_cap() / SPOOL_SHARE);
+}
+
+/* Its room is the job's: a container's /dev/shm has 64 MiB, which DataLoader workers need. */
+void cap_refuge(const char *refuge)
+{
+	struct statvfs status;
+	int64_t room = upkeep_cap();
+
+	if (statvfs(refuge, &status) == 0 && status.f_blocks > 0)
+		room = MIN(room, (int64_t)(status.f_blocks * status.f_frsize));
+	thin(refuge, room / SPOOL_SHARE);
 }

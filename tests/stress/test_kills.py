@@ -1,0 +1,166 @@
+"""SIGKILL at random moments loses nothing that was reported, and leaves no process and no run that seems live."""
+
+import contextlib
+import fcntl
+import itertools
+import json
+import os
+import re
+import signal
+import sqlite3
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from harness import is_alive, process_name, wait_until
+from harness.process import all_pids, stat_fields
+
+# It crashes, leaving a child, and is restarted. Then it crashes again, or lives on.
+JOB = """
+    echo >>"$PAUSE_FOLDER/starts"
+    sleep 600 &
+    echo step "$SPOTTER_ATTEMPT"
+    [ "$SPOTTER_ATTEMPT$1" = 2lives ] || exec "$0"
+    sleep 1.5
+    echo settled
+    wait
+"""
+VICTIMS = {
+    "the stand-in": lambda name: name == "spotter",
+    "the supervisor": lambda name: name == "spot-supervisor",
+    "the workers": lambda name: name.startswith("spot-") and name not in ("spot-supervisor", "spot-relay"),
+    "all": lambda name: True,
+}
+AT_A_TIME = 6
+
+
+@dataclass
+class Kill:
+    number: int
+    fate: str  # of the second attempt
+    moment: str = ""
+    victim: str = "all"
+
+    @property
+    def name(self):
+        return f"kill-{self.number}"
+
+
+def session(leader):
+    """The names of its live processes, by pid."""
+    return {pid: name for pid in all_pids()
+            if (fields := stat_fields(pid)) and int(fields[3]) == leader and is_alive(pid)
+            and (name := process_name(pid))}
+
+
+def strike(leader, victim):
+    if victim == "all":
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(leader, signal.SIGKILL)
+        return
+    for pid, name in session(leader).items():
+        # A child has its parent's name for a moment, and must not be taken for it.
+        fields = stat_fields(pid)
+        is_new = name == "spot-supervisor" and fields and int(fields[1]) != leader
+        if VICTIMS[victim](name) and not is_new:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+
+
+class Killer:
+    def __init__(self, box):
+        self.box = box
+        self.crash = box.subject("null_write")
+        self.library = box.subject("pause_at", "-shared", "-fPIC", "-fno-builtin", output="pause_at.so")
+        self.reported = set()
+
+    def calls(self, fate):
+        """How many each of spotter's processes makes, by name."""
+        kill = Kill(f"never-{fate}", fate)
+        self.run(kill)
+        return {path.name: path.stat().st_size for path in sorted((self.box.work / kill.name).glob("spot*"))}
+
+    def run(self, kill):
+        """If the moment never comes, the kill is made once the job has settled. Gives what became of it."""
+        folder = self.box.mkdir(kill.name)
+        starts = self.box.write(folder / "starts", "")
+        with open(self.box.write(folder / "lock", "")) as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            job = self.box.launch(
+                "sh", "-c", JOB, self.crash, kill.fate,
+                options=["--name", kill.name, "--restarts", "1", "--backoff", "0"],
+                env={"LD_PRELOAD": self.library, "PAUSE_FOLDER": folder, "PAUSE_AT": kill.moment,
+                     "ASAN_OPTIONS": self.box.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0"})
+            wait_until(lambda: (folder / "paused").exists() or "settled" in job.out or not is_alive(job.pid),
+                       job.describe(kill))
+            strike(job.pid, kill.victim)
+            fcntl.flock(lock, fcntl.LOCK_UN)
+        if kill.victim == "the workers" and kill.fate == "lives":
+            job.expect("settled")
+            strike(job.pid, "all")
+        result = job.finish()
+        wait_until(lambda: not session(job.pid), lambda: f"{kill} to leave no process: {session(job.pid)}")
+        outcome = self.check(kill, result, starts.stat().st_size)
+        return outcome, kill.moment.split()[0] if (folder / "paused").exists() else "no call"
+
+    def query(self, *arguments):
+        result = self.box.spotter(*arguments, "--json")
+        assert (result.status, result.err) == (0, ""), "the store does not open whole"
+        return json.loads(result.out)
+
+    def check(self, kill, result, starts):
+        story = f"{kill}, after {starts} starts: {result}"
+        reported = set(re.findall(r"(?:incident|spotter show) ([0-9a-f]{12})", result.err))
+        self.reported |= reported
+        incidents = self.query("list", "--all")
+        assert reported <= {incident["id"] for incident in incidents}, story
+        crashes = sum(incident["name"] == kill.name and incident["kind"] == "crash" for incident in incidents)
+        outcomes = [run["outcome"] for run in self.query("runs", "--name", kill.name)]
+
+        if result.status == -signal.SIGSEGV:
+            assert (outcomes, crashes) == (["failed"], 2), story
+            return "ended by itself"
+        assert result.status == -signal.SIGKILL and (kill.victim != "the workers" or kill.fate == "lives"), story
+        assert starts - 1 <= crashes <= starts, story
+        if not outcomes:
+            # The job never waits for the store, so it can start a moment before its first record is there.
+            assert starts <= (kill.victim != "the stand-in") and crashes == 0, story
+            return "no record, the job had started" if starts else "no record, the job had not started"
+        assert outcomes == ["interrupted"] or (outcomes, kill.fate, crashes) == (["failed"], "crashes", 2), story
+        return outcomes[0]
+
+    def check_store(self):
+        """A later run takes in all that was left, and then the database alone has it."""
+        assert self.box.run("true").status == 0
+        assert not list(self.box.state.glob("spool/*.json"))
+        [path] = self.box.state.glob("*.db")
+        with contextlib.closing(sqlite3.connect(path)) as database:
+            assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+            assert self.reported <= {id for id, in database.execute("SELECT id FROM incident_records")}
+            assert not database.execute("SELECT name FROM runs WHERE outcome = 'running'").fetchall()
+        self.reported = set()
+        self.box.state.rename(self.box.folder / f"checked-{len(self.box.started)}")
+
+
+def test_kills_at_random_moments(box, chance, size):
+    killer = Killer(box)
+    calls = {fate: killer.calls(fate) for fate in ("crashes", "lives")}
+    assert killer.reported and {"spotter", "spot-supervisor", "spot-capture", "spot-store"} <= set(calls["crashes"])
+    killer.check_store()
+
+    numbers = itertools.count()
+
+    def draw():
+        fate = chance.choice(list(calls))
+        # By the root of the count, so that the short-lived get their share.
+        [(name, count)] = chance.choices(list(calls[fate].items()), [count ** 0.5 for count in calls[fate].values()])
+        return Kill(next(numbers), fate, f"{name} {chance.randint(1, count)}", chance.choice(list(VICTIMS)))
+
+    fates = []
+    with ThreadPoolExecutor(AT_A_TIME) as pool:
+        for _ in range(size(2, 60)):
+            fates += pool.map(killer.run, [draw() for _ in range(20)])
+            killer.check_store()
+    outcomes, places = (Counter(column) for column in zip(*fates))
+    print(dict(outcomes), dict(places), sep="\n")
+    assert outcomes["interrupted"] and places["no call"] < len(fates) / 2

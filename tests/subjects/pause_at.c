@@ -1,0 +1,72 @@
+/*
+ * A library to preload into spotter, which holds one of its processes at a chosen moment.
+ *
+ *   PAUSE_FOLDER   Gets a file for each name of a process, with a byte for each system call that it has made.
+ *   PAUSE_AT       "NAME N": before that call, the process makes the file `paused`, and waits to lock `lock`.
+ */
+#include <dlfcn.h>
+#include <errno.h>
+#include <linux/fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+/* Not <unistd.h>, whose prototypes the wrappers below would contradict. */
+long syscall(long number, ...);
+
+static long open_in(const char *folder, const char *name)
+{
+	char path[4096];
+
+	snprintf(path, sizeof(path), "%s/%s", folder, name);
+	return syscall(SYS_openat, AT_FDCWD, path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0644);
+}
+
+static void count_call(void)
+{
+	const char *folder = getenv("PAUSE_FOLDER");
+	const char *chosen = getenv("PAUSE_AT");
+	char name[16], moment[48];
+
+	prctl(PR_GET_NAME, name);
+	if (!folder || strncmp(name, "spot", 4) != 0)
+		return;
+	long tally = open_in(folder, name);
+	syscall(SYS_write, tally, ".", 1L);
+	snprintf(moment, sizeof(moment), "%s %ld", name, syscall(SYS_lseek, tally, 0L, SEEK_CUR));
+	syscall(SYS_close, tally);
+	if (!chosen || strcmp(chosen, moment) != 0)
+		return;
+
+	long lock = open_in(folder, "lock");
+	syscall(SYS_close, open_in(folder, "paused"));
+	syscall(SYS_flock, lock, LOCK_EX);
+	syscall(SYS_close, lock);
+}
+
+/* All of their arguments are passed in integer registers. */
+#define COUNTED(function)                                             \
+	long function(long a, long b, long c, long d, long e, long f) \
+	{                                                             \
+		static __typeof__(&function) real;                    \
+		int error = errno;                                    \
+		if (!real)                                            \
+			real = dlsym(RTLD_NEXT, #function);           \
+		count_call();                                         \
+		errno = error;                                        \
+		return real(a, b, c, d, e, f);                        \
+	}
+
+COUNTED(close)
+COUNTED(fdatasync)
+COUNTED(fork)
+COUNTED(fsync)
+COUNTED(kill)
+COUNTED(mkdir)
+COUNTED(ptrace)
+COUNTED(pwrite64)
+COUNTED(send)
+COUNTED(unlink)
+COUNTED(write)
