@@ -102,8 +102,11 @@ pid_t tracer_spawn(struct tracer *tracer, const struct spawn_request *request, i
 bool tracer_spawn_succeeded(struct tracer *tracer);
 struct spawn_failure tracer_spawn_failure(struct tracer *tracer);
 
-/* Handles every stop and death that is waiting. Call it on SIGCHLD. */
-void tracer_dispatch(struct tracer *tracer);
+/*
+ * Handles the stops and deaths that are waiting. Call it on SIGCHLD, with the sender. In a job of many
+ * threads some are then left to the timers, unless `first` is 0.
+ */
+void tracer_dispatch(struct tracer *tracer, pid_t first);
 /* Handles what is due, and returns when to call it next, or 0. */
 usec_t tracer_run_timers(struct tracer *tracer, usec_t now);
 

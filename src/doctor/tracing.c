@@ -90,7 +90,7 @@ static pid_t start_subject(void)
 static void dispatch_next(struct tracer *tracer)
 {
 	await_signal(SIGCHLD);
-	tracer_dispatch(tracer);
+	tracer_dispatch(tracer, 0);
 }
 
 /* It is reaped here, since a container may have no init to do it. `tracer` may be NULL. */

@@ -164,6 +164,8 @@ struct job {
 	struct inheritance inherited;
 	struct stand_in_link stand_in;
 	sd_event *loop;
+	int loop_fd;
+	int stops; /* a signalfd for SIGCHLD */
 	struct tracer *tracer;
 	int trace_refusal;
 	struct run run;

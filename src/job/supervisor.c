@@ -1,6 +1,7 @@
 /* The event loop, and the handlers that feed it. */
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -142,7 +143,7 @@ static int on_signals(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint
 			signals_at_spotter(job, &info, false);
 	}
 	if (children_changed)
-		tracer_dispatch(job->tracer);
+		tracer_dispatch(job->tracer, 0);
 	return 0;
 }
 
@@ -212,16 +213,39 @@ static void describe_run(struct job *job)
 
 static int open_loop(struct job *job)
 {
-	sigset_t all;
+	sigset_t child;
+	sigset_t others;
 
-	sigfillset(&all);
-	int signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	sigfillset(&others);
+	sigdelset(&others, SIGCHLD);
+	job->stops = signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK);
+	int signals = job->stops < 0 ? -1 : signalfd(-1, &others, SFD_CLOEXEC | SFD_NONBLOCK);
 	int r = signals < 0 ? -errno : sd_event_new(&job->loop);
+	if (r >= 0)
+		r = job->loop_fd = sd_event_get_fd(job->loop);
 	if (r >= 0)
 		r = sd_event_add_io(job->loop, NULL, signals, EPOLLIN, on_signals, job);
 	if (r >= 0)
 		r = sd_event_add_io(job->loop, NULL, job->stand_in.socket, EPOLLIN, on_stand_in, job);
 	return r;
+}
+
+/* A thread of the job waits at each stop, so stops bypass sd-event, whose turn takes longer than they do. */
+static void serve_next_event(struct job *job)
+{
+	struct pollfd fds[] = { { .fd = job->loop_fd, .events = POLLIN },
+		                { .fd = job->stops, .events = POLLIN } };
+	usec_t wait = MAX(job->wake - time_monotonic(), 0);
+	struct signalfd_siginfo stop;
+
+	ppoll(fds, COUNT(fds), job->wake ? &(struct timespec){ wait / SECOND, wait % SECOND * 1000 } : NULL,
+	      NULL);
+	if (fds[0].revents)
+		sd_event_run(job->loop, 0);
+	if (fds[1].revents && read(job->stops, &stop, sizeof(stop)) == sizeof(stop))
+		tracer_dispatch(job->tracer, (pid_t)stop.ssi_pid);
 }
 
 static _Noreturn void end_unstarted(const struct job *job, int wait_status)
@@ -269,7 +293,6 @@ void supervisor_run(const struct job_options *options, job_reporter report,
 	for (;;) {
 		job->wake = tracer_run_timers(job->tracer, time_monotonic());
 		attempt_advance(job);
-		usec_t wait = MAX(job->wake - time_monotonic(), 0);
-		sd_event_run(job->loop, job->wake ? (uint64_t)wait : UINT64_MAX);
+		serve_next_event(job);
 	}
 }

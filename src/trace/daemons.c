@@ -50,6 +50,18 @@ static void make_daemon(struct tracer *tracer, pid_t session)
 	}
 }
 
+/* Returns whether it is no daemon, but may yet become one. */
+static bool review(struct tracer *tracer, const struct traced_process *process)
+{
+	if (!process->starter_succeeded || process->facts.daemon)
+		return false;
+	pid_t session = getsid(process->facts.pid);
+	if (!leads_new_session(tracer, process, session))
+		return true;
+	make_daemon(tracer, session);
+	return false;
+}
+
 void daemons_review(struct tracer *tracer)
 {
 	struct traced_process *process = NULL;
@@ -57,15 +69,8 @@ void daemons_review(struct tracer *tracer)
 
 	if (tracer->daemon_review == 0)
 		return;
-	LIST_FOREACH(process, &tracer->processes, in_tracer) {
-		if (!process->starter_succeeded || process->facts.daemon)
-			continue;
-		pid_t session = getsid(process->facts.pid);
-		if (leads_new_session(tracer, process, session))
-			make_daemon(tracer, session);
-		else
-			candidates_left = true;
-	}
+	LIST_FOREACH(process, &tracer->processes, in_tracer)
+		candidates_left |= review(tracer, process);
 	tracer->daemon_review = candidates_left ? time_monotonic() + tracer->daemon_review_interval : 0;
 }
 
@@ -73,14 +78,14 @@ void daemons_note_success(struct tracer *tracer, struct traced_process *starter)
 {
 	struct traced_process *process = NULL;
 
-	if (starter->children == 0 || !tracer_find(tracer, tracer->main_pid))
+	if (LIST_EMPTY(&starter->children) || !tracer_find(tracer, tracer->main_pid))
 		return;
-	LIST_FOREACH(process, &tracer->processes, in_tracer)
-		if (process->parent == starter)
-			process->starter_succeeded = true;
+	LIST_FOREACH(process, &starter->children, in_parent) {
+		process->starter_succeeded = true;
+		review(tracer, process);
+	}
 	tracer->daemon_review_interval = REVIEW_INTERVAL_FIRST;
-	tracer->daemon_review = time_monotonic();
-	daemons_review(tracer);
+	tracer->daemon_review = earliest(tracer->daemon_review, time_monotonic() + REVIEW_INTERVAL_FIRST);
 }
 
 usec_t daemons_run_timers(struct tracer *tracer, usec_t now)

@@ -28,7 +28,7 @@ bool thread_is_leaving(const struct tracer *tracer, const struct traced_thread *
 	return (tracer->letting_go || thread->process->detaching) && !repair_is_transfer(thread);
 }
 
-int thread_detach(struct traced_thread *thread, int signal)
+int thread_detach(struct tracer *tracer, struct traced_thread *thread, int signal)
 {
 	int r = (int)trace_request(PTRACE_DETACH, thread->tid, 0, (uintptr_t)signal);
 	if (r < 0)
@@ -38,7 +38,7 @@ int thread_detach(struct traced_thread *thread, int signal)
 		repair_drop(thread);
 		thread_set_state(thread, THREAD_EXITING);
 	} else {
-		thread_remove(thread);
+		thread_remove(tracer, thread);
 	}
 	return 0;
 }

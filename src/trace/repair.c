@@ -288,6 +288,7 @@ static void begin_repair(struct tracer *tracer, struct traced_thread *thread, in
 		.deadline = timeout != 0 ? time_monotonic() + timeout : 0,
 	};
 	thread->seen.valid = false;
+	tracer->repair_due = earliest(tracer->repair_due, thread->repair->deadline);
 	LIST_INSERT_HEAD(&tracer->repairs, thread, in_repairs);
 	arm(thread, &next);
 }
@@ -358,13 +359,21 @@ usec_t repair_run_timers(struct tracer *tracer, usec_t now)
 {
 	struct traced_thread *thread = NULL;
 	usec_t next = 0;
+	bool overdue = false;
 
+	if (tracer->repair_due == 0 || now < tracer->repair_due)
+		return tracer->repair_due;
 	LIST_FOREACH(thread, &tracer->repairs, in_repairs) {
 		struct repair *repair = thread->repair;
-		if (repair->deadline > now)
+		if (repair->deadline > now) {
 			next = earliest(next, repair->deadline);
-		else if (repair->deadline != 0 && repair->entered && !repair->woken)
-			repair->woken = trace_request(PTRACE_INTERRUPT, thread->tid, 0, 0) == 0;
+		} else if (repair->deadline != 0 && !repair->woken) {
+			repair->woken =
+				repair->entered && trace_request(PTRACE_INTERRUPT, thread->tid, 0, 0) == 0;
+			overdue |= !repair->woken;
+		}
 	}
+	/* One that has yet to enter its call is woken after the stop that it makes there. */
+	tracer->repair_due = overdue ? now : next;
 	return next;
 }

@@ -61,7 +61,7 @@ void thread_resume(struct tracer *tracer, struct traced_thread *thread, int requ
 		pause_park(tracer, thread, request, signal);
 		return;
 	}
-	if (thread_is_leaving(tracer, thread) && thread_detach(thread, signal) == 0)
+	if (thread_is_leaving(tracer, thread) && thread_detach(tracer, thread, signal) == 0)
 		return;
 	if (thread->process->facts.daemon)
 		thread_spare(thread);
@@ -101,17 +101,19 @@ static struct traced_thread *adopt(struct tracer *tracer, pid_t tid)
 static void birth_stop(struct tracer *tracer, struct traced_thread *parent)
 {
 	unsigned long message = 0;
-	siginfo_t unused;
 
 	if (trace_request(PTRACE_GETEVENTMSG, parent->tid, 0, (uintptr_t)&message) < 0)
 		return;
 	pid_t tid = (pid_t)message;
 	/* The child may be known already, or even have come and gone. */
-	if (thread_find(tracer, tid) ||
-	    waitid(P_PID, (id_t)tid, &unused, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0)
+	if (thread_find(tracer, tid))
+		return;
+	bool is_thread = syscall(SYS_tgkill, parent->process->facts.pid, tid, 0) == 0 || errno == EPERM;
+	if (reports_ask(tracer, tid) < 0)
 		return;
 
-	if (syscall(SYS_tgkill, parent->process->facts.pid, tid, 0) == 0 || errno == EPERM)
+	reports_expect(tracer, tid);
+	if (is_thread)
 		thread_add(tracer, parent->process, tid);
 	else
 		process_add(tracer, parent->process, tid);
@@ -126,7 +128,7 @@ static void exec_stop(struct tracer *tracer, struct traced_thread *leader)
 	trace_request(PTRACE_GETEVENTMSG, leader->tid, 0, (uintptr_t)&former_tid);
 	struct traced_thread *former = thread_find(tracer, (pid_t)former_tid);
 	if (former && former != leader) {
-		thread_remove(former);
+		thread_remove(tracer, former);
 		leader->spared = false;
 	}
 	thread_set_state(leader, THREAD_RUNNING);
@@ -173,7 +175,7 @@ static void thread_gone(struct tracer *tracer, struct traced_thread *thread, int
 	}
 	if (thread->tid != process->facts.pid) {
 		hold_keep_last_fault(thread);
-		thread_remove(thread);
+		thread_remove(tracer, thread);
 		hold_check(tracer, process);
 		pause_check(tracer, process);
 		return;
@@ -239,26 +241,43 @@ static void handle_report(struct tracer *tracer, struct wait_report report)
 	thread_resume(tracer, thread, PTRACE_CONT, 0);
 }
 
-/*
- * All reports are collected before any thread goes on, or a busy one would starve those behind it in
- * the kernel's list. Whatever stops later raises a new SIGCHLD.
- */
-void tracer_dispatch(struct tracer *tracer)
+/* A birth tells for nothing what would have to be read from /proc at the child's first stop. */
+static void put_births_first(struct tracer *tracer)
 {
-	int flags =
-		__WALL | WNOHANG | (tracer->untraced || tracer->main_detached ? WUNTRACED | WCONTINUED : 0);
+	struct wait_report *reports = tracer->reports.items;
 
-	tracer->reports.count = 0;
-	tracer->reports_handled = 0;
-	for (;;) {
-		struct wait_report *report = PUSH(&tracer->reports);
-		report->tid = waitpid(-1, &report->status, flags);
-		if (report->tid <= 0)
-			break;
+	for (size_t i = 1, births = 0; i < tracer->reports.count; i++) {
+		struct wait_report report = reports[i];
+		if (stop_classify(report.status) != STOP_BIRTH)
+			continue;
+		memmove(&reports[births + 1], &reports[births], (i - births) * sizeof(report));
+		reports[births++] = report;
 	}
-	tracer->reports.count--;
+}
+
+/*
+ * Reports are collected before any thread goes on, or a busy one would starve those behind it in the
+ * kernel's list. Whatever stops later raises a new SIGCHLD.
+ */
+static void handle_reports(struct tracer *tracer)
+{
+	put_births_first(tracer);
 	for (; tracer->reports_handled < tracer->reports.count; tracer->reports_handled++)
 		handle_report(tracer, tracer->reports.items[tracer->reports_handled]);
+	tracer->reports.count = tracer->reports_handled = 0;
+}
+
+void tracer_dispatch(struct tracer *tracer, pid_t first)
+{
+	reports_collect(tracer, first);
+	handle_reports(tracer);
+}
+
+usec_t stops_run_timers(struct tracer *tracer, usec_t now)
+{
+	if (tracer->sweep_due != 0 && now >= tracer->sweep_due)
+		tracer_dispatch(tracer, 0);
+	return tracer->sweep_due;
 }
 
 int tracer_coast(struct tracer *tracer)

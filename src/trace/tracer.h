@@ -12,6 +12,7 @@
 #define SYSCALL_STOP_SIGNAL (SIGTRAP | 0x80)
 
 #define THREAD_BUCKETS 4096
+#define RECENT_THREADS 4
 #define FAULTS_PER_THREAD 16
 #define SIGNALS_PER_PROCESS 4
 #define OPENS_PER_THREAD 16
@@ -79,7 +80,7 @@ enum hold_state {
 struct traced_process {
 	struct process_facts facts;
 	struct traced_process *parent; /* NULL once that is gone */
-	size_t children;
+	LIST_HEAD(, traced_process) children;
 	LIST_HEAD(, traced_thread) threads;
 	size_t running; /* threads that have not reached their exit stops */
 	pid_t inner_pid;
@@ -94,7 +95,7 @@ struct traced_process {
 	size_t parked;
 	bool detaching;
 	bool starter_succeeded;
-	LIST_ENTRY(traced_process) in_tracer, in_holds, in_pauses;
+	LIST_ENTRY(traced_process) in_tracer, in_parent, in_holds, in_pauses;
 };
 
 struct wait_report {
@@ -122,6 +123,12 @@ struct tracer {
 	usec_t daemon_review_interval;
 	VECTOR(struct wait_report) reports;
 	size_t reports_handled;
+	size_t thread_count;
+	pid_t recent[RECENT_THREADS]; /* the likeliest to report next */
+	size_t recent_turn;
+	usec_t next_sweep; /* at the earliest */
+	usec_t sweep_due;  /* 0 unless a report may have been passed over */
+	usec_t repair_due; /* no repair's deadline is sooner */
 };
 
 static inline bool is_exit_stop(const siginfo_t *info)
@@ -134,7 +141,7 @@ struct traced_thread *thread_find(const struct tracer *tracer, pid_t tid);
 struct traced_thread *thread_add(struct tracer *tracer, struct traced_process *process, pid_t tid);
 struct traced_thread *process_add(struct tracer *tracer, struct traced_process *parent, pid_t pid);
 void thread_set_state(struct traced_thread *thread, enum thread_state state);
-void thread_remove(struct traced_thread *thread);
+void thread_remove(struct tracer *tracer, struct traced_thread *thread);
 void process_remove(struct tracer *tracer, struct traced_process *process, bool ended);
 
 /* ptrace.c */
@@ -169,7 +176,14 @@ void seen_note_sleeping_write(struct traced_thread *thread);
 /* Whether all the arguments of the call that the thread is returning from are known. */
 bool seen_recover_arguments(const struct traced_thread *thread, struct registers *registers);
 
+/* reports.c: these add to `reports`. */
+/* Returns as waitpid() does. */
+pid_t reports_ask(struct tracer *tracer, pid_t tid);
+void reports_expect(struct tracer *tracer, pid_t tid);
+void reports_collect(struct tracer *tracer, pid_t first);
+
 /* stops.c */
+usec_t stops_run_timers(struct tracer *tracer, usec_t now);
 void thread_resume(struct tracer *tracer, struct traced_thread *thread, int request, int signal);
 
 /* pause.c */
@@ -181,7 +195,7 @@ usec_t pause_run_timers(struct tracer *tracer, usec_t now);
 
 /* detach.c */
 bool thread_is_leaving(const struct tracer *tracer, const struct traced_thread *thread);
-int thread_detach(struct traced_thread *thread, int signal);
+int thread_detach(struct tracer *tracer, struct traced_thread *thread, int signal);
 usec_t detached_run_timers(struct tracer *tracer, usec_t now);
 
 /* opens.c */

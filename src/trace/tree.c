@@ -38,6 +38,7 @@ struct traced_thread *thread_add(struct tracer *tracer, struct traced_process *p
 	thread->tid = tid;
 	thread->process = process;
 	process->running++;
+	tracer->thread_count++;
 	LIST_INSERT_HEAD(&tracer->buckets[(unsigned)tid % THREAD_BUCKETS], thread, in_bucket);
 	LIST_INSERT_HEAD(&process->threads, thread, in_process);
 	return thread;
@@ -54,7 +55,7 @@ struct traced_thread *process_add(struct tracer *tracer, struct traced_process *
 		process->parent = parent;
 		process->facts.starter = parent->facts.pid;
 		process->facts.daemon = parent->facts.daemon;
-		parent->children++;
+		LIST_INSERT_HEAD(&parent->children, process, in_parent);
 		tracer->events->forked(tracer->context, process);
 	}
 	return leader;
@@ -69,8 +70,9 @@ void thread_set_state(struct traced_thread *thread, enum thread_state state)
 	thread->state = state;
 }
 
-void thread_remove(struct traced_thread *thread)
+void thread_remove(struct tracer *tracer, struct traced_thread *thread)
 {
+	tracer->thread_count--;
 	thread_set_state(thread, THREAD_EXITING);
 	repair_drop(thread);
 	LIST_REMOVE(thread, in_bucket);
@@ -86,18 +88,15 @@ void process_remove(struct tracer *tracer, struct traced_process *process, bool 
 	tracer->events->gone(tracer->context, process, ended);
 	tracer_release(tracer, process);
 
-	struct traced_process *child = LIST_FIRST(&tracer->processes);
-	for (; child && process->children > 0; child = LIST_NEXT(child, in_tracer))
-		if (child->parent == process) {
-			child->parent = NULL;
-			process->children--;
-		}
+	struct traced_process *child = NULL;
+	LIST_FOREACH(child, &process->children, in_parent)
+		child->parent = NULL;
 	if (process->parent)
-		process->parent->children--;
+		LIST_REMOVE(process, in_parent);
 
 	for (struct traced_thread *next, *thread = LIST_FIRST(&process->threads); thread; thread = next) {
 		next = LIST_NEXT(thread, in_process);
-		thread_remove(thread);
+		thread_remove(tracer, thread);
 	}
 	LIST_REMOVE(process, in_tracer);
 	free(process->unheld_fault);
@@ -130,7 +129,8 @@ bool tracer_is_idle(const struct tracer *tracer)
 
 usec_t tracer_run_timers(struct tracer *tracer, usec_t now)
 {
-	usec_t next = hold_run_timers(tracer, now);
+	usec_t next = stops_run_timers(tracer, now);
+	next = earliest(next, hold_run_timers(tracer, now));
 	next = earliest(next, pause_run_timers(tracer, now));
 	next = earliest(next, detached_run_timers(tracer, now));
 	next = earliest(next, repair_run_timers(tracer, now));
