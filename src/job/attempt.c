@@ -256,7 +256,7 @@ void attempt_advance(struct job *job)
 		unit_advance(job);
 		inventory_advance(job);
 		keeping_advance(job);
-		/* Before the phase too, since a restart clears what it has to tell. */
+		/* Before the phase, since a restart clears what it has to tell. */
 		notify_advance(job);
 		advance_phase(job);
 		if (job->attempt.blame_is_stale && !job->attempt.concluded)
@@ -265,6 +265,5 @@ void attempt_advance(struct job *job)
 		/* What an attempt that is just ending has to store goes in one save, a moment later. */
 		if (job->attempt.phase == before && job->attempt.phase != PHASE_LEAVING)
 			recorder_advance(job);
-		notify_advance(job);
 	} while (job->attempt.phase != before);
 }

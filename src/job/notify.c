@@ -303,8 +303,8 @@ static usec_t settle_wait(const struct job *job)
 
 bool notify_settle(struct job *job)
 {
-	notify_advance(job);
 	struct notifier *notifier = job->notifier;
+
 	if (!notifier || notifier->settled)
 		return true;
 

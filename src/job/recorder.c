@@ -296,8 +296,10 @@ void recorder_advance(struct job *job)
 {
 	struct recorder *recorder = &job->recorder;
 
-	if (recorder->worker != 0 && job_due(job, recorder->deadline + SAVE_OVERTIME))
+	if (recorder->worker != 0 && job_due(job, recorder->deadline + SAVE_OVERTIME)) {
 		note_save_result(job, true, "the state folder does not answer");
+		job->wake = time_monotonic();
+	}
 	if (job->attempt.phase == PHASE_RUNNING && recorder_is_saved(job))
 		choose_early_reports(job);
 	if (recorder->worker == 0 &&
