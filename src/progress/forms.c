@@ -140,8 +140,6 @@ int forms_new(const char *user_pattern, struct forms **ret, char **ret_error)
 	struct forms *forms = NEW(struct forms);
 	int result = user_pattern ? compile_user_pattern(forms, user_pattern, ret_error) : 0;
 
-	for (size_t i = 0; !user_pattern && result == 0 && i < FORM_COUNT; i++)
-		result = compile(form_patterns[i], PCRE2_CASELESS, &forms->common[i], ret_error);
 	if (result < 0) {
 		forms_free(forms);
 		return result;
@@ -181,9 +179,18 @@ static int search(struct forms *forms, const pcre2_code *code, struct span text,
 	return pcre2_match(code, (PCRE2_SPTR)text.start, text.length, from, 0, forms->match, forms->limits);
 }
 
+/* Most jobs never print what most forms are for. They are fixed, so only memory can be lacking. */
+static const pcre2_code *code_of(struct forms *forms, enum form form)
+{
+	if (!forms->common[form] &&
+	    compile(form_patterns[form], PCRE2_CASELESS, &forms->common[form], NULL) < 0)
+		out_of_memory();
+	return forms->common[form];
+}
+
 static bool matches(struct forms *forms, enum form form, struct span text)
 {
-	return search(forms, forms->common[form], text, 0) >= 0;
+	return search(forms, code_of(forms, form), text, 0) >= 0;
 }
 
 /* A group of the last match, which was on `text`. */
@@ -263,7 +270,7 @@ static void read_log(struct forms *forms, struct span line, struct sighting *sig
 	FOREACH_ARRAY(form, best_first) {
 		size_t from = 0;
 		for (int i = 0; i < CANDIDATES_PER_LINE_MAX; i++) {
-			if (sighting->log.found || search(forms, forms->common[*form], line, from) < 0)
+			if (sighting->log.found || search(forms, code_of(forms, *form), line, from) < 0)
 				break;
 			struct span match = group(forms, line, 0);
 			struct span number = group(forms, line, 1);
