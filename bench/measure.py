@@ -12,6 +12,8 @@ TOP = Path(__file__).resolve().parent.parent
 SPOTTER = os.environ.get("SPOTTER", str(TOP / "build/spotter"))
 TORCH_PYTHON = os.environ.get("TORCH_PYTHON",
                               os.environ.get("SPOTTER_ENVS", "/var/tmp/spotter-envs") + "/torch/bin/python")
+TRAINING = str(TOP / "bench/training.py")
+STRACE = ["strace", "-f", "--seccomp-bpf", "-e", "trace=none", "-o", "/dev/null"]
 
 
 @dataclass

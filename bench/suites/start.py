@@ -1,0 +1,46 @@
+"""`spotter run true`, from the spawn to its end, with the run stored.
+
+The three commands take turns, with their output on one pipe. The history already exists, as on every run but the
+first, and must hold every run afterwards.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator
+from functools import partial
+
+from measure import SPOTTER, STRACE, Row, medians, scratch, seconds
+
+ROUNDS = 200
+
+
+def time_one(command: list[str], output: int) -> float:
+    program = shutil.which(command[0]) or command[0]
+    actions = [(os.POSIX_SPAWN_DUP2, output, fd) for fd in (1, 2)]
+    environment = dict(os.environ)
+    started = time.perf_counter()
+    _, status = os.waitpid(os.posix_spawn(program, command, environment, file_actions=actions), 0)
+    took = time.perf_counter() - started
+    if status != 0:
+        raise RuntimeError(f"{command[0]} ended with wait status {status}")
+    return took
+
+
+def measure() -> Iterator[Row]:
+    commands = [[SPOTTER, "run", "true"], [*STRACE, "true"], ["timeout", "1", "true"]]
+    with scratch(), subprocess.Popen(["cat"], stdin=subprocess.PIPE) as reader:
+        assert reader.stdin
+        trials = [partial(time_one, command, reader.stdin.fileno()) for command in commands]
+        first = trials[0]()
+        ours, strace, timeout = medians(ROUNDS, *trials)
+        runs = json.loads(subprocess.check_output([SPOTTER, "runs", "--json", "-n", str(2 * ROUNDS)]))
+    if [run["outcome"] for run in runs] != ["succeeded"] * (ROUNDS + 1):
+        raise RuntimeError("not every run was stored as a success")
+    yield Row("`spotter run true`", seconds(ours), f"strace: {seconds(strace)}", f"{ours / strace:.1f}x",
+              "at most 1x", ours <= strace)
+    yield Row("`spotter run true`", seconds(ours), f"`timeout 1 true`: {seconds(timeout)}", f"{ours / timeout:.1f}x",
+              "at most 5x", ours <= 5 * timeout)
+    yield Row("The first run, which makes the history", seconds(first), "", "", "", None)
