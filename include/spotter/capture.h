@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include <spotter/base/rights.h>
 #include <spotter/machine.h>
 #include <spotter/model.h>
 
@@ -34,7 +35,8 @@ struct capture_target {
 	VECTOR(struct capture_fault) faults; /* oldest first */
 	int wait_status;                     /* how it is ending */
 	struct signal_event fatal_signal;    /* where a signal ends it; this may be a handler's re-raise */
-	pid_t fatal_tid; /* the thread that took that signal or called exit; 0 if unknown */
+	pid_t fatal_tid;      /* the thread that took that signal or called exit; 0 if unknown */
+	struct rights rights; /* with which to open what it names */
 	bool no_locals;
 	/* The process is only paused, and has no ending. The incident's kind is then `snapshot`. */
 	bool live;

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <spotter/base/rights.h>
 #include <spotter/model.h>
 
 /* Kept copies lie in KEEP_FOLDER/STAMP/NAME, beside the checkpoint NAME, and have its time of change. */
@@ -14,6 +15,8 @@
 
 /* Each of `places` is a file, a folder or a glob. One that does not exist yet is no problem. */
 void checkpoints_find(const struct strings *places, struct checkpoint_survey *ret);
+/* Those with which to look there, and to keep or rename what is found. */
+struct rights checkpoints_rights(const struct strings *places);
 
 /* The same verdict for one path, such as a copy that was just made. Returns false if it is no checkpoint. */
 bool checkpoint_verify(const char *path, struct checkpoint *ret);

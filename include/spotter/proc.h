@@ -1,7 +1,7 @@
 /* Reading a process through /proc. `proc_dir` is a descriptor of /proc/PID or /proc/TID. */
 #pragma once
 
-#include <spotter/base.h>
+#include <spotter/base/rights.h>
 
 int proc_open(pid_t pid);
 
@@ -27,6 +27,10 @@ static inline bool signal_in_mask(uint64_t mask, int signal)
 }
 
 int proc_read_status(pid_t tid, struct proc_status *ret);
+/* By its real ids, which no setuid program changes. `ret_raised`, or NULL: whether it has others too. */
+int proc_read_rights(pid_t tid, struct rights *ret, bool *ret_raised);
+/* Far cheaper. 0 if it has gone. */
+uid_t proc_effective_user(pid_t tid);
 /* Whether it came from fork, and has run no other program since. */
 bool proc_is_fork(pid_t pid);
 /* When its program was started, by the wall clock: for a fork that has not run another, its parent's. */

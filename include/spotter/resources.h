@@ -24,7 +24,9 @@ void resource_watch_fill(const struct resource_watch *watch, usec_t until, struc
 
 /* These two may block on a file system, and belong in a worker. `output` may be NULL. */
 void resources_survey(const pid_t *pids, size_t count, const char *output, struct resource_facts *ret);
-void resources_examine(struct incident *incident, const struct view *view);
+void resources_examine_disks(struct incident *incident, const struct view *view);
+/* What the kernel and the last output say of memory and GPUs. */
+void resources_examine_logs(struct incident *incident);
 
 /* Control groups */
 

@@ -35,5 +35,8 @@ int software_find_good_run(struct store *store, const struct run *run, struct ru
 void software_compare(const struct run *before, const struct run *after, const struct incident *incident,
                       struct software_changes *ret);
 
-/* Fills in the incident's `changes`, and the packages of its modules. */
-void software_examine(struct incident *incident, const struct run *run, const char *state_directory);
+/* The libraries that the incident's process had loaded, and their conflicts, from the job's files. */
+void software_identify(const struct incident *incident, const struct run *run, struct software *ret);
+/* Fills in the incident's `changes`, and the packages of its modules. It takes the conflicts of `seen`. */
+void software_examine(struct incident *incident, struct software *seen, const struct run *run,
+                      const char *state_directory);

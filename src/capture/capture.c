@@ -29,7 +29,7 @@ static const struct capture_section sections[] = {
 
 static void run_section(size_t index, void *capture)
 {
-	sections[index].run(capture);
+	capture_run(capture, sections[index].run);
 }
 
 /* Reads nothing more from the process, so it cannot be held up. */

@@ -32,6 +32,7 @@ struct capture {
 	struct python *python;              /* NULL if the process has none that can be read */
 	struct python_stack *python_stacks; /* one for each of the target's threads, if there is `python` */
 
+	bool hidden; /* /proc no longer shows its files */
 	bool blame_settled;
 	const struct capture_fault *fault;       /* the one to blame, if any */
 	VECTOR(struct held_path) possible_paths; /* not yet looked for on disk */
@@ -48,6 +49,9 @@ int capture_finish(void *state, const struct strings *losses);
 
 /* live.c */
 int capture_live_to_fd(const struct capture_target *target, int result_fd);
+
+/* rights.c. Every section runs through this. */
+void capture_run(struct capture *capture, void (*run)(struct capture *capture));
 
 /* waits.c */
 bool capture_shares_pid_namespace(const struct capture *capture);

@@ -47,7 +47,7 @@ static const struct capture_section once_resumed[] = {
 
 static void run_once_resumed(size_t index, void *capture)
 {
-	once_resumed[index].run(capture);
+	capture_run(capture, once_resumed[index].run);
 }
 
 static void resume(struct live *live)
@@ -88,7 +88,7 @@ static void run_while_paused(size_t index, void *state)
 		incident_add_gap(&live->capture.incident, "Could not read the stacks: the first try failed, "
 		                                          "and the process had gone on by then.");
 	else if (while_paused[index].run)
-		while_paused[index].run(&live->capture);
+		capture_run(&live->capture, while_paused[index].run);
 	else
 		resume_and_go_on(live);
 }

@@ -239,3 +239,22 @@ bool checkpoint_place_exists(const char *place)
 	add_place(&wanted, place, true);
 	return wanted.count > 0;
 }
+
+struct rights checkpoints_rights(const struct strings *places)
+{
+	AUTO(strings_clear) struct strings all = { 0 };
+
+	if (geteuid() != 0)
+		return (struct rights){ 0 };
+	FOREACH(place, places) {
+		char *path = without_trailing_slashes(*place);
+		AUTO(free_string) char *folder = entry_folder(path);
+		AUTO(free_string) char *copies = text_format("%s" KEEP_FOLDER, folder);
+		struct stat status;
+
+		strings_take(&all, path);
+		if (lstat(copies, &status) == 0)
+			strings_add(&all, copies);
+	}
+	return rights_for_places(&all);
+}

@@ -64,10 +64,12 @@ int verb_checkpoints(int argc, char **argv)
 		return status;
 
 	const struct strings places = { .items = argv + optind, .count = (size_t)(argc - optind) };
+	struct loan loan = rights_borrow(checkpoints_rights(&places));
 	checkpoints_find(&places, &survey);
 	FOREACH(place, &places)
 		if (!checkpoint_place_exists(*place))
 			strings_addf(&survey.problems, "cannot find %s: %s", *place, strerror(ENOENT));
+	rights_return(&loan);
 
 	/* Our text is UTF-8 in any locale, and the table must measure it as such. */
 	setlocale(LC_CTYPE, "C.UTF-8");

@@ -58,7 +58,7 @@ int verb_export(int argc, char **argv)
 
 	bool everything = !query.filtered && !query.filter.limit.known;
 	AUTO(free_string)
-	char *reason = store_export(query.store, everything ? NULL : &query.filter, draft.path, &counts);
+	char *reason = store_export(query.store, everything ? NULL : &query.filter, draft.fd, &counts);
 	if (reason) {
 		say("cannot write %s: %s", query.output, reason);
 		return EXIT_FAILURE;

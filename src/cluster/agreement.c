@@ -52,7 +52,8 @@ static int claim_round(int folder, int64_t rank)
 static int publish(int folder, const char *name, const struct checkpoint_survey *survey)
 {
 	AUTO(free_string) char *draft = text_format("%s.from-%" PRId64, name, survey->chosen_by.value);
-	AUTO(close_fd) int fd = openat(folder, draft, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	AUTO(close_fd)
+	int fd = openat(folder, draft, O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
 	struct stat status;
 
 	if (fd < 0)
@@ -79,9 +80,10 @@ static void remove_folder(int parent, const char *name)
 	unlinkat(parent, name, AT_REMOVEDIR);
 }
 
-static void remove_old_agreements(const char *path)
+static void remove_old_agreements(int directory)
 {
-	AUTO(close_directory) DIR *all = opendir(path);
+	int fd = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	AUTO(close_directory) DIR *all = fd < 0 ? NULL : fdopendir(fd);
 	struct stat status;
 
 	for (const struct dirent *entry; all && (entry = readdir(all));)
@@ -170,15 +172,15 @@ static int follow(int folder, const char *name, const struct strings *places,
 	return 0;
 }
 
-int launch_agree(const struct launch *launch, const char *directory, const struct strings *places,
+int launch_agree(const struct launch *launch, int directory, const struct strings *places,
                  struct checkpoint_survey *survey)
 {
 	AUTO(free_string) char *own_name = folder_name(launch, places);
-	AUTO(free_string) char *path = text_format("%s/%s", directory, own_name);
 
-	if (mkdir(path, 0700) < 0 && errno != EEXIST)
+	if (mkdirat(directory, own_name, 0700) < 0 && errno != EEXIST)
 		return -errno;
-	AUTO(close_fd) int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	AUTO(close_fd)
+	int folder = openat(directory, own_name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	int round = folder < 0 ? -errno : claim_round(folder, launch->rank.value);
 	if (round < 0)
 		return round;

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+#include <spotter/base/rights.h>
 #include <spotter/model/resources.h>
 #include <spotter/store/upkeep.h>
 
@@ -113,6 +114,7 @@ void probe_store(const char *state_dir, struct checks *checks)
 		return;
 	}
 
+	AUTO(rights_return) struct loan loan = rights_borrow(rights_for_history(directory, NULL));
 	AUTO(free_string) char *parent = nearest_existing_path(directory);
 	AUTO(free_string) char *reason = try_saving(directory, parent);
 	if (reason) {

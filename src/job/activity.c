@@ -109,12 +109,13 @@ static void reading_clear(struct reading *reading)
 	free(reading->processes.items);
 }
 
-static usec_t newest_checkpoint(const struct job_options *options)
+static usec_t newest_checkpoint(const struct probe_order *order)
 {
+	const struct job_options *options = order->job->options;
 	AUTO(checkpoint_survey_clear) struct checkpoint_survey survey = { 0 };
 	usec_t newest = 0;
 
-	if (options->checkpoints.count == 0 || (options->directory && chdir(options->directory) < 0))
+	if (options->checkpoints.count == 0 || worker_enter_checkpoints(order->job, order->result) < 0)
 		return 0;
 	checkpoints_find(&options->checkpoints, &survey);
 	FOREACH(checkpoint, &survey.found)
@@ -144,7 +145,7 @@ static int probe_in_worker(void *context)
 		                     .moved_bytes = growth(&before.processes, &after.processes) };
 	/* This much is kept even if the checkpoints' file system is too busy to answer. */
 	publish(order, &activity);
-	activity.newest_checkpoint = newest_checkpoint(order->job->options);
+	activity.newest_checkpoint = newest_checkpoint(order);
 	return publish(order, &activity) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

@@ -33,6 +33,7 @@ bool attach_to_job(struct job *job)
 		explain_refusal(pid, r);
 		return false;
 	}
+	job->attached_to_user = job_note_user(job, pid).user != 0;
 	/* These are not the job's, which is how the relay knows to leave them alone. */
 	fcntl(STDOUT_FILENO, F_SETFD, FD_CLOEXEC);
 	fcntl(STDERR_FILENO, F_SETFD, FD_CLOEXEC);

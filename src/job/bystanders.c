@@ -210,6 +210,8 @@ void bystanders_on_exec(struct job *job, struct traced_process *process)
 	/* Asking for a file's capabilities may reach a file server, so ordinary programs are spared that. */
 	if ((leave || program.secure) && restore_privilege(job, process, &program))
 		return;
-	if (leave)
+	/* Under root it has its privilege, and so holds what its user must not get into a report. */
+	if (leave || (program.secure && job_note_user(job, program.pid).user != 0 &&
+	              process_may_gain_privilege(program.proc_dir)))
 		tracer_detach(job->tracer, process);
 }

@@ -22,7 +22,9 @@ struct capture_order {
 
 static int capture_in_worker(void *context)
 {
-	const struct capture_order *order = context;
+	struct capture_order *order = context;
+
+	worker_prepare_capture(&order->target, order->result);
 	return capture_to_fd(&order->target, order->result) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
@@ -44,7 +46,7 @@ static void fill_target(const struct held_process *held, struct capture_target *
 		};
 }
 
-pid_t capture_start_worker(const struct job *job, struct traced_process *process,
+pid_t capture_start_worker(struct job *job, struct traced_process *process,
                            const struct capture_target *target, int result)
 {
 	AUTO(close_fd) int proc_dir = proc_open(process_facts(process)->readable_tid);
@@ -54,6 +56,7 @@ pid_t capture_start_worker(const struct job *job, struct traced_process *process
 	AUTO(held_process_clear) struct held_process held = { 0 };
 	struct capture_order order = { .target = *target, .result = result };
 
+	order.target.rights = job_note_user(job, process_facts(process)->readable_tid);
 	order.target.pid = process_facts(process)->pid;
 	order.target.proc_dir = proc_dir;
 	order.target.memory_fd = memory;
@@ -72,7 +75,7 @@ pid_t capture_start_worker(const struct job *job, struct traced_process *process
 	return worker;
 }
 
-static int start_worker(const struct job *job, struct casualty *casualty)
+static int start_worker(struct job *job, struct casualty *casualty)
 {
 	struct capture_target target = { .wait_status = casualty->death.wait_status,
 		                         .fatal_signal = casualty->fatal_signal,

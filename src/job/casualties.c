@@ -205,6 +205,7 @@ static struct casualty *casualty_add(struct job *job, struct traced_process *pro
 		return NULL;
 	}
 	read_process(job, casualty, facts->readable_tid);
+	casualty->rights = job_note_user(job, facts->readable_tid);
 	sampling_note_death(job, casualty, facts->readable_tid);
 	job->attempt.crashes += crashed;
 	job->attempt.blame_is_stale |= crashed;

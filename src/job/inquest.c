@@ -1,4 +1,5 @@
 /* Gathers the evidence that lies outside the dead process, in files and in the history, and explains it. */
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include <spotter/cause.h>
@@ -21,23 +22,78 @@
 struct inquest {
 	const struct job *job;
 	const struct view *view;
+	struct rights rights; /* for the job's files */
 	struct incident incident;
+	struct software software;
 	int result_fd;
 };
+
+/* A step that reads the job's files, and the one record that it changes. */
+struct errand {
+	struct inquest *inquest;
+	void (*run)(struct inquest *inquest);
+	const struct record_type *type;
+	void *record;
+	int result;
+};
+
+static int run_errand(void *context)
+{
+	const struct errand *errand = context;
+	const struct view *view = errand->inquest->view;
+	const int keep[] = { errand->result, view_root_fd(view), view_mounts_fd(view) };
+
+	worker_become_user(&errand->inquest->rights, keep, COUNT(keep));
+	errand->run(errand->inquest);
+	return record_to_fd(errand->type, errand->record, errand->result) < 0;
+}
+
+/* In a process of its own, since later sections need root's history. Its failure is the section's. */
+static void run_as_job(struct inquest *inquest, void (*run)(struct inquest *inquest),
+                       const struct record_type *type, void *record)
+{
+	if (inquest->rights.user == 0) {
+		run(inquest);
+		return;
+	}
+	AUTO(close_fd) int result = memfd_create("errand", MFD_CLOEXEC);
+	pid_t worker = worker_start(HELPER_NAME_PREFIX "reader", (struct worker_limits){ 0 }, run_errand,
+	                            &(struct errand){ inquest, run, type, record, result });
+
+	record_clear(type, record);
+	if (worker < 0 || worker_wait(worker) != 0 || record_from_fd(type, result, record) < 0)
+		_exit(EXIT_FAILURE);
+}
 
 static void examine_scheduler(struct inquest *inquest)
 {
 	scheduler_examine(&inquest->incident);
 }
 
+static void read_disks(struct inquest *inquest)
+{
+	resources_examine_disks(&inquest->incident, inquest->view);
+}
+
 static void examine_resources(struct inquest *inquest)
 {
-	resources_examine(&inquest->incident, inquest->view);
+	resources_examine_logs(&inquest->incident);
+	run_as_job(inquest, read_disks, &incident_record, &inquest->incident);
+}
+
+static void read_data(struct inquest *inquest)
+{
+	dataset_examine(&inquest->incident, inquest->view);
 }
 
 static void examine_data(struct inquest *inquest)
 {
-	dataset_examine(&inquest->incident, inquest->view);
+	run_as_job(inquest, read_data, &incident_record, &inquest->incident);
+}
+
+static void read_software(struct inquest *inquest)
+{
+	software_identify(&inquest->incident, &inquest->job->run, &inquest->software);
 }
 
 static bool is_same_outside(const struct view *view, const char *path)
@@ -61,7 +117,9 @@ static void examine_software(struct inquest *inquest)
 			                 "the job's libraries are in a container that spotter is outside of");
 			return;
 		}
-	software_examine(&inquest->incident, &inquest->job->run, inquest->job->options->state_directory);
+	run_as_job(inquest, read_software, &software_record, &inquest->software);
+	software_examine(&inquest->incident, &inquest->software, &inquest->job->run,
+	                 inquest->job->options->state_directory);
 }
 
 static void examine_history(struct inquest *inquest)
@@ -108,7 +166,14 @@ void incident_examine(const struct job *job, const struct casualty *casualty)
 	};
 	struct inquest inquest = { .job = job, .view = casualty->view, .result_fd = casualty->examined };
 
+	/* Any process of the job could have printed the paths that are looked up. */
+	inquest.rights = casualty->rights.user != 0 ? casualty->rights : job->user;
 	incident_compose(job, casualty, &inquest.incident);
+	if (inquest.rights.user != casualty->rights.user && !casualty->live)
+		incident_add_gap(
+			&inquest.incident,
+			"the job's files were read as user %u, since a part of the job ran as that user",
+			inquest.rights.user);
 	fingerprint_set(&inquest.incident);
 	sections_run(&plan, &inquest);
 	incident_clear(&inquest.incident);

@@ -67,14 +67,15 @@ static int survey_in_worker(void *context)
 	bool running = job->attempt.phase == PHASE_RUNNING;
 
 	/* Stuck on a dead mount, it must not keep the job's pipes open. */
-	close_other_fds(&inventory->result, 1);
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		if (fd != inventory->result)
-			replace_fd_with_null(fd);
+	keep_only_fds(&inventory->result, 1);
 	if (running)
 		setpriority(PRIO_PROCESS, 0, MAX(getpriority(PRIO_PROCESS, 0), SURVEY_NICENESS));
+	worker_become_user(&job->user, &inventory->result, 1);
+	/* A job of another user must not fill root's cache. */
+	bool cached =
+		job->user.user == 0 && rights_for_history(job->options->state_directory, NULL).user == 0;
 	software_survey(&inventory->sighting, inventory->surveyed ? job->run.software : NULL,
-	                job->options->state_directory,
+	                cached ? job->options->state_directory : NULL,
 	                time_monotonic() + (running ? SURVEY_TIME / 2 : LAST_SURVEY_TIME), &software);
 	return record_to_fd(&software_record, &software, inventory->result) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
@@ -94,9 +95,10 @@ static void start_survey(struct job *job)
 		close_fd(&inventory->result);
 }
 
-static void look_at(struct inventory *inventory, pid_t tid)
+static void look_at(struct job *job, pid_t tid)
 {
-	inventory->unsurveyed |= sighting_add(&inventory->sighting, tid);
+	job->inventory->unsurveyed |= sighting_add(&job->inventory->sighting, tid);
+	job_watch_for_user(job, tid);
 }
 
 /* A large job's processes take turns. */
@@ -112,7 +114,7 @@ static void look_at_job(struct job *job)
 			bool young =
 				process && time_monotonic() - process_facts(process)->started < TOOL_LIFE_MIN;
 			if (pid == job->attempt.main_pid || !young || !sighting_is_system_tool(pid))
-				look_at(inventory, pid);
+				look_at(job, pid);
 		}
 	free(pids.items);
 }
@@ -142,14 +144,14 @@ void inventory_note_exit(struct job *job, struct traced_process *process, pid_t 
 		return;
 	if (facts->main) {
 		if (tracer_spawn_succeeded(job->tracer))
-			look_at(inventory, readable_tid);
+			look_at(job, readable_tid);
 	} else if (facts->has_faults && inventory->failures_seen < FAILURES_ALWAYS_SEEN) {
 		inventory->failures_seen++;
-		look_at(inventory, readable_tid);
+		look_at(job, readable_tid);
 	} else if (inventory->spent_on_children <
 	                   CHILDREN_ALLOWANCE + (now - job->attempt.started) / CHILDREN_SHARE &&
 	           (now - facts->started >= TOOL_LIFE_MIN || !sighting_is_system_tool(readable_tid))) {
-		look_at(inventory, readable_tid);
+		look_at(job, readable_tid);
 		inventory->spent_on_children += time_monotonic() - now;
 	}
 }

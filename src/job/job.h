@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <spotter/base/rights.h>
 #include <spotter/capture.h>
 #include <spotter/job.h>
 #include <spotter/model/resources.h>
@@ -60,6 +61,7 @@ struct casualty {
 	int examined;   /* a memfd with the incident that came of that, or -1 */
 	usec_t printed;
 	struct view *view; /* of its files, where that is not spotter's */
+	struct rights rights;
 };
 
 static inline struct casualty *casualty_of(const struct death *death)
@@ -97,7 +99,8 @@ enum restart_state {
 
 struct survey {
 	pid_t worker;
-	int result; /* a memfd */
+	int result;   /* a memfd */
+	int lifeline; /* a pipe that the first worker holds until it ends */
 	usec_t deadline;
 };
 
@@ -168,6 +171,8 @@ struct job {
 	int stops; /* a signalfd for SIGCHLD */
 	struct tracer *tracer;
 	int trace_refusal;
+	struct rights user; /* under root: the latest other user that a process of the job ran as */
+	bool attached_to_user;
 	struct run run;
 	struct attempt_state attempt;
 	struct attempt plan; /* the checkpoints of the next attempt */
@@ -259,7 +264,7 @@ usec_t wall_time_of(usec_t monotonic);
 
 /* captures.c */
 /* Fills in the rest of `target` from the held process. Returns the worker. */
-pid_t capture_start_worker(const struct job *job, struct traced_process *process,
+pid_t capture_start_worker(struct job *job, struct traced_process *process,
                            const struct capture_target *target, int result);
 void captures_advance(struct job *job);
 bool captures_pending(const struct job *job);
@@ -311,6 +316,7 @@ bool inventory_settle(struct job *job);
 
 /* keeping.c */
 void keeping_advance(struct job *job);
+void keeping_note_user(struct job *job);
 void keeping_child_ended(struct job *job, pid_t pid);
 /* Once an attempt's processes are gone. Returns whether the last copy is made, or given up. */
 bool keeping_settle(struct job *job);
@@ -358,6 +364,22 @@ void debugger_advance(struct job *job);
 
 /* attach.c. Returns false, having said why, if it is refused. */
 bool attach_to_job(struct job *job);
+
+/* rights.c */
+/* Returns the rights with which to read for this process. */
+struct rights job_note_user(struct job *job, pid_t tid);
+/* Costs next to nothing, for every exec and exit. */
+void job_watch_for_user(struct job *job, pid_t tid);
+/* Finds those that changed their user and still run, which gives no event. */
+void job_look_for_users(struct job *job);
+/* The rest is for workers. */
+void worker_become_user(const struct rights *rights, const int *keep, size_t count);
+void worker_prepare_capture(struct capture_target *target, int result);
+int worker_enter_folder(const struct job *job);
+/* The same, and then takes the rights for its checkpoints for good, keeping only `result`. */
+int worker_enter_checkpoints(const struct job *job, int result);
+/* Takes the folder and the rights in which to run a command of spotter's own user. */
+int worker_prepare_command(const struct job *job, const struct strings *command);
 
 /* bystanders.c */
 void bystanders_on_exec(struct job *job, struct traced_process *process);

@@ -35,13 +35,10 @@ static int keep_in_worker(void *context)
 	const struct job *job = context;
 	int link = job->keeping->far_end;
 
-	close_other_fds(&link, 1);
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		if (fd != link)
-			replace_fd_with_null(fd);
+	keep_only_fds(&link, 1);
 	setpriority(PRIO_PROCESS, 0, MAX(getpriority(PRIO_PROCESS, 0), KEEPER_NICENESS));
 	syscall(SYS_ioprio_set, IO_PRIORITY_OF_PROCESS, 0, KEEPER_IO_PRIORITY);
-	if (job->options->directory && chdir(job->options->directory) < 0)
+	if ((job->user.user != 0 ? worker_enter_checkpoints(job, link) : worker_enter_folder(job)) < 0)
 		return EXIT_FAILURE;
 	keeper_run(&job->options->checkpoints, (size_t)job->options->keep, link);
 	return EXIT_SUCCESS;
@@ -120,6 +117,16 @@ void keeping_advance(struct job *job)
 	if (r >= 0 && job->attempt.main_pid == 0)
 		poll(&(struct pollfd){ .fd = job->keeping->link, .events = POLLIN }, 1,
 		     FIRST_COPY_WAIT / MILLISECOND);
+}
+
+/* Its keeper knows only what was known when it began. */
+void keeping_note_user(struct job *job)
+{
+	if (!job->keeping || job->keeping->keeper <= 0 || job->keeping->asked_to_finish != 0)
+		return;
+	kill(job->keeping->keeper, SIGKILL);
+	forget_keeper(job);
+	start_keeper(job);
 }
 
 void keeping_child_ended(struct job *job, pid_t pid)

@@ -155,12 +155,13 @@ static json_t *describe(struct job *job)
 	return status;
 }
 
-static void add_checkpoint(const struct job *job, json_t *status)
+static void add_checkpoint(const struct job *job, int fd, json_t *status)
 {
 	AUTO(checkpoint_survey_clear) struct checkpoint_survey survey = { 0 };
 
-	if (job->options->directory && chdir(job->options->directory) < 0)
-		strings_addf(&survey.problems, "cannot enter the job's folder: %s", strerror(errno));
+	int r = worker_enter_checkpoints(job, fd);
+	if (r < 0)
+		strings_addf(&survey.problems, "cannot enter the job's folder: %s", strerror(-r));
 	else
 		checkpoints_find(&job->options->checkpoints, &survey);
 	json_object_set_new(status, "checkpoint_gap",
@@ -188,6 +189,6 @@ int live_status_write(struct job *job, int fd)
 
 	if (r < 0 || !job->run.checkpoints_watched)
 		return r;
-	add_checkpoint(job, status);
+	add_checkpoint(job, fd, status);
 	return write_line(status, fd);
 }

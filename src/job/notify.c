@@ -90,12 +90,13 @@ static _Noreturn void become_command(const struct watch *watch, int output)
 	dup2(watch->input, STDIN_FILENO);
 	dup2(output, STDOUT_FILENO);
 	dup2(output, STDERR_FILENO);
-	if (options->directory && chdir(options->directory) < 0) {
-		dprintf(STDERR_FILENO, "cannot enter %s: %s\n", options->directory, strerror(errno));
-		_exit(EXIT_CANNOT_START);
-	}
 	FOREACH(entry, &options->environment)
 		putenv(*entry);
+	int r = worker_prepare_command(watch->job, &options->on_incident);
+	if (r < 0) {
+		dprintf(STDERR_FILENO, "cannot enter %s: %s\n", options->directory, strerror(-r));
+		_exit(EXIT_CANNOT_START);
+	}
 	strings_add_all(&arguments, &options->on_incident);
 	strings_take(&arguments, NULL);
 	sigprocmask(SIG_SETMASK, &watch->job->inherited.mask, NULL);

@@ -165,6 +165,7 @@ static void start_saving(struct job *job)
 			close_fd(&(*casualty)->examined);
 			(*casualty)->examined = memfd_create("incident", MFD_CLOEXEC);
 			limits.time += INQUEST_TIME_MAX;
+			job_look_for_users(job);
 			recorder->committing = true;
 		}
 	recorder->commit_at = recorder->committing ? 0 : earliest(recorder->commit_at, now + COMMIT_DELAY);

@@ -33,6 +33,7 @@ static void on_forked(void *context, struct traced_process *child)
 
 static void on_executed(void *context, struct traced_process *process)
 {
+	job_watch_for_user(context, process_facts(process)->pid);
 	terminal_on_exec(context, process);
 	bystanders_on_exec(context, process);
 }
@@ -62,6 +63,7 @@ static void on_suspended(void *context, int signal)
 
 static void on_exiting(void *context, struct traced_process *process, pid_t tid)
 {
+	job_watch_for_user(context, tid);
 	inventory_note_exit(context, process, tid);
 }
 

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include <spotter/checkpoint.h>
@@ -17,11 +18,6 @@
 #define SURVEY_OVERTIME (3 * SECOND)
 #define SURVEY_MEMORY_MAX (1024 * MIB)
 #define SAVE_POLL (50 * MILLISECOND)
-
-static int enter_job_folder(const struct job *job)
-{
-	return job->options->directory && chdir(job->options->directory) < 0 ? -errno : 0;
-}
 
 /* Only those that a job would pick ahead of a usable one. Once the job is dead, a fresh one is no longer a
  * save. */
@@ -40,23 +36,45 @@ static void set_aside_torn(struct checkpoint_survey *survey, bool job_just_died)
 	}
 }
 
+static bool can_agree(const struct launch *launch)
+{
+	return launch->key && !launch->key_reused && launch->rank.known;
+}
+
+/* Returns a descriptor of the folder in which ranks agree. Another user gets one of its own in there. */
+static int open_meeting_place(const char *state, const struct rights *rights)
+{
+	AUTO(rights_return) struct loan loan = rights_borrow(rights_for_history(state, NULL));
+	AUTO(free_string) char *directory = NULL;
+
+	int r = state ? store_make_launches_directory(state, &directory) : -ENOENT;
+	if (r < 0)
+		return r;
+	bool apart = rights->user != 0 && rights->user != geteuid();
+	if (apart) {
+		text_replace(&directory, text_format("%s/user-%u", directory, rights->user));
+		mkdir(directory, 0700);
+	}
+	AUTO(close_fd)
+	int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC | (apart ? O_NOFOLLOW : 0));
+	return fd < 0 || (apart && fchown(fd, rights->user, rights->group) < 0) ? -errno : take_fd(&fd);
+}
+
 /* Without an agreement the job still runs, as it does without a store. */
-static void agree_with_other_ranks(const struct job *job, struct checkpoint_survey *survey)
+static void agree_with_other_ranks(const struct job *job, int meeting_place, struct checkpoint_survey *survey)
 {
 	const struct launch *launch = job->run.launch;
 	const char *state = job->options->state_directory;
-	AUTO(free_string) char *directory = NULL;
 
-	if (!launch->key || launch->key_reused || !launch->rank.known) {
+	if (!can_agree(launch)) {
 		if (launch->rank.value == 0 && survey->found.count > 0)
 			say("nothing names this launch, so each spotter chooses its own checkpoint; to have "
 			    "them "
 			    "agree, set SPOTTER_LAUNCH to a word that is new each time");
 		return;
 	}
-	int r = state ? store_make_launches_directory(state, &directory) : -ENOENT;
-	if (r >= 0)
-		r = launch_agree(launch, directory, &job->options->checkpoints, survey);
+	int r = meeting_place < 0 ? meeting_place
+	                          : launch_agree(launch, meeting_place, &job->options->checkpoints, survey);
 	if (r < 0)
 		say_error(r,
 		          "this rank chooses its own checkpoint, for it cannot agree with the others in %s",
@@ -68,12 +86,22 @@ static int survey_in_worker(void *context)
 	const struct job *job = context;
 	AUTO(checkpoint_survey_clear) struct checkpoint_survey survey = { 0 };
 	int64_t attempts = (int64_t)job->run.attempts.count;
-
 	/* A folder that cannot be entered is reported by the attempt that needs it. */
-	if (enter_job_folder(job) == 0)
+	bool entered = worker_enter_folder(job) == 0;
+	struct rights rights = checkpoints_rights(&job->options->checkpoints);
+	bool launched = job->run.launch && attempts == 0;
+	int meeting_place = launched && can_agree(job->run.launch)
+	                            ? open_meeting_place(job->options->state_directory, &rights)
+	                            : -1;
+	const int keep[] = { STDERR_FILENO, job->survey.result, job->survey.lifeline, meeting_place };
+
+	if (rights.user != 0)
+		keep_only_fds(keep, COUNT(keep));
+	rights_take(&rights);
+	if (entered)
 		checkpoints_find(&job->options->checkpoints, &survey);
-	if (job->run.launch && attempts == 0)
-		agree_with_other_ranks(job, &survey);
+	if (launched)
+		agree_with_other_ranks(job, meeting_place, &survey);
 	if (job->options->set_aside_torn && attempts <= job->options->restarts)
 		set_aside_torn(&survey, attempts > 0);
 	return record_to_fd(&checkpoint_survey_record, &survey, job->survey.result) < 0 ? EXIT_FAILURE
@@ -86,6 +114,7 @@ void survey_start(struct job *job)
 
 	job->survey.result = memfd_create("checkpoints", MFD_CLOEXEC);
 	job->survey.deadline = time_monotonic() + SURVEY_TIME + SURVEY_OVERTIME;
+	job_look_for_users(job);
 	job->survey.worker = worker_start(HELPER_NAME_PREFIX "checkpoint", limits, survey_in_worker, job);
 }
 
@@ -110,8 +139,9 @@ int survey_before_first_attempt(struct job *job)
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return 0;
 	AUTO(close_fd) int worker_lives = ends[0];
+	job->survey.lifeline = ends[1];
 	survey_start(job);
-	close(ends[1]);
+	close_fd(&job->survey.lifeline);
 
 	while (job->survey.worker > 0 && time_monotonic() < job->survey.deadline) {
 		struct pollfd fds[] = { { .fd = worker_lives, .events = POLLIN },
@@ -134,7 +164,7 @@ static int wait_for_save_in_worker(void *context)
 {
 	const struct job *job = context;
 
-	for (bool saving = enter_job_folder(job) == 0; saving;) {
+	for (bool saving = worker_enter_checkpoints(job, -1) == 0; saving;) {
 		AUTO(checkpoint_survey_clear) struct checkpoint_survey survey = { 0 };
 		checkpoints_find(&job->options->checkpoints, &survey);
 		saving = false;

@@ -109,7 +109,7 @@ static int look_in_worker(void *context)
 	bool have_usable = false;
 
 	close_other_fds(&job->unit->look_result, 1);
-	if (!job->options->directory || chdir(job->options->directory) == 0)
+	if (worker_enter_checkpoints(job, job->unit->look_result) == 0)
 		checkpoints_find(&job->options->checkpoints, &survey);
 	FOREACH(checkpoint, &survey.found) {
 		if (checkpoint->being_written || (checkpoint->usable && !have_usable))
@@ -247,7 +247,9 @@ static bool is_due_in_journal(const struct job *job, const struct casualty *casu
 static int write_in_worker(void *context)
 {
 	const struct job *job = context;
+	struct loan loan = rights_borrow(rights_for_history(job->options->state_directory, NULL));
 	int r = run_is_done(job) && !job->unit->end_noted ? service_note_end(job->unit->status) : 0;
+	rights_return(&loan);
 
 	FOREACH(casualty, &job->attempt.casualties) {
 		if (!is_due_in_journal(job, *casualty))

@@ -225,11 +225,15 @@ void keeper_run(const struct strings *places, size_t count, int link)
 		out_of_memory();
 	for (enum watch_news news = WATCH_FOLDER; !keeper.last_look;) {
 		usec_t before = processor_time();
+		/* Asked anew, for the folder may be made, or given away, at any time. */
+		struct loan loan = rights_borrow(checkpoints_rights(places));
 		if (news != WATCH_FILE)
 			watch_places(inotify, places);
 		look(&keeper);
+		rights_return(&loan);
 		news = wait_for_news(&keeper, processor_time() - before);
 	}
+	AUTO(rights_return) struct loan loan = rights_borrow(checkpoints_rights(places));
 	look(&keeper);
 	FOREACH(sighting, &keeper.numbered)
 		free(sighting->path);

@@ -1,4 +1,6 @@
+#include <ctype.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #include <spotter/proc.h>
@@ -40,15 +42,59 @@ static pid_t innermost_pid(const char *status, pid_t fallback)
 	return last ? (pid_t)strtol(last, NULL, 10) : fallback;
 }
 
-int proc_read_status(pid_t tid, struct proc_status *ret)
+static int read_status_text(pid_t tid, char **ret)
 {
-	AUTO(free_string) char *text = NULL;
 	char path[32];
 
 	if (!proc_is_usable())
 		return -ENOENT;
 	snprintf(path, sizeof(path), "/proc/%d/status", tid);
-	int r = read_file_at(AT_FDCWD, path, STATUS_BYTES_MAX, &text, NULL);
+	return read_file_at(AT_FDCWD, path, STATUS_BYTES_MAX, ret, NULL);
+}
+
+static bool ids_differ(const char *ids)
+{
+	char *rest = NULL;
+	unsigned long real = strtoul(ids, &rest, 10);
+
+	while (*rest == '\t')
+		if (strtoul(rest + 1, &rest, 10) != real)
+			return true;
+	return false;
+}
+
+int proc_read_rights(pid_t tid, struct rights *ret, bool *ret_raised)
+{
+	AUTO(free_string) char *text = NULL;
+	int r = read_status_text(tid, &text);
+	if (r < 0)
+		return r;
+
+	*ret = (struct rights){ .user = (uid_t)status_number(text, "\nUid:", 10),
+		                .group = (gid_t)status_number(text, "\nGid:", 10) };
+	if (ret_raised)
+		*ret_raised =
+			ids_differ(status_value(text, "\nUid:")) || ids_differ(status_value(text, "\nGid:"));
+	const char *at = status_value(text, "\nGroups:\t");
+	for (char *end = NULL; isdigit((unsigned char)*at) && ret->group_count < RIGHTS_GROUPS_MAX;
+	     at = end + (*end == ' '))
+		ret->groups[ret->group_count++] = (gid_t)strtoul(at, &end, 10);
+	return 0;
+}
+
+uid_t proc_effective_user(pid_t tid)
+{
+	char path[32];
+	struct stat status;
+
+	snprintf(path, sizeof(path), "/proc/%d", tid);
+	return proc_is_usable() && stat(path, &status) == 0 ? status.st_uid : 0;
+}
+
+int proc_read_status(pid_t tid, struct proc_status *ret)
+{
+	AUTO(free_string) char *text = NULL;
+	int r = read_status_text(tid, &text);
 	if (r < 0)
 		return r;
 	const char *name = text_after_prefix(text, "Name:\t");

@@ -43,6 +43,16 @@ void view_release(struct view *view)
 	text_replace(&view->root_path, NULL);
 }
 
+int view_root_fd(const struct view *view)
+{
+	return view ? view->root : -1;
+}
+
+int view_mounts_fd(const struct view *view)
+{
+	return view ? view->mounts : -1;
+}
+
 bool view_is_released(const struct view *view)
 {
 	return view && !view->root_path;

@@ -37,11 +37,15 @@ void resources_survey(const pid_t *pids, size_t count, const char *output, struc
 	disks_measure(&ret->disks, "", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp", DISK_TEMPORARY);
 	for (size_t i = 0; i < MIN(count, SURVEYED_PROCESSES_MAX); i++) {
 		counts_read(pids[i], &tasks, ret);
+		struct rights rights = { 0 };
+		if (geteuid() == 0)
+			proc_read_rights(pids[i], &rights, NULL);
+		AUTO(rights_return) struct loan loan = rights_borrow(rights);
 		survey_disks(pids[i], &ret->disks);
 	}
 }
 
-void resources_examine(struct incident *incident, const struct view *view)
+void resources_examine_logs(struct incident *incident)
 {
 	AUTO(strings_clear) struct strings words = incident_last_words(incident);
 
@@ -50,6 +54,14 @@ void resources_examine(struct incident *incident, const struct view *view)
 	kernel_log_examine(incident);
 	const struct gpu_error *error = gpu_diagnose(incident, &words).error;
 	incident->resources->gpu_blame = error ? error->blame : GPU_BLAME_NONE;
+}
+
+void resources_examine_disks(struct incident *incident, const struct view *view)
+{
+	AUTO(strings_clear) struct strings words = incident_last_words(incident);
+
+	if (!incident->resources)
+		incident->resources = NEW(struct resource_facts);
 	if (!view_is_released(view))
 		disks_examine(incident, view, &words);
 }

@@ -100,24 +100,31 @@ static void compare_with_good_run(struct incident *incident, const struct run *r
 		                   conflict->variable ? conflict->needed_by : conflict->other);
 }
 
-void software_examine(struct incident *incident, const struct run *run, const char *state_directory)
+void software_identify(const struct incident *incident, const struct run *run, struct software *ret)
 {
 	AUTO(sighting_clear) struct sighting sighting = { 0 };
-	AUTO(software_clear) struct software seen = { 0 };
-	struct software_changes *changes = NEW(struct software_changes);
 
 	sight_incident(incident, &sighting);
 	survey_libraries(&sighting, run->software, NULL, time_monotonic() + EXAMINE_TIME_MAX,
-	                 &seen.libraries);
-	name_packages(incident, &seen.libraries);
-	conflicts_find_shadowed(&seen.libraries, &sighting, &changes->conflicts);
-	conflicts_find_doubled(&seen.libraries, &changes->conflicts);
+	                 &ret->libraries);
+	conflicts_find_shadowed(&ret->libraries, &sighting, &ret->conflicts);
+	conflicts_find_doubled(&ret->libraries, &ret->conflicts);
+}
+
+void software_examine(struct incident *incident, struct software *seen, const struct run *run,
+                      const char *state_directory)
+{
+	struct software_changes *changes = NEW(struct software_changes);
+
+	name_packages(incident, &seen->libraries);
+	changes->conflicts = seen->conflicts;
+	seen->conflicts = (struct library_conflicts){ 0 };
 	FOREACH(conflict, &changes->conflicts)
 		conflict->on_stack = library_is_on_stack(incident, conflict->path) ||
 		                     library_is_on_stack(incident, conflict->other);
 
 	incident->changes = changes;
-	compare_with_good_run(incident, run, &seen.libraries, state_directory);
+	compare_with_good_run(incident, run, &seen->libraries, state_directory);
 	if (!changes->good_run && changes->conflicts.count == 0)
 		free(TAKE(incident->changes));
 }

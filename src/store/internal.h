@@ -40,6 +40,12 @@ bool supervisor_is_gone(const struct supervisor *supervisor, const char *own_hos
 
 /* sql.c. These return SQLite's result codes. */
 
+/* Comes before any other use of SQLite. */
+void sql_configure(void);
+/* Root never opens or removes a file beside a database that it opened as another user. */
+void sql_note_guest(sqlite3 *db);
+/* For a file whose name cannot be trusted. It can have no journal on disk. */
+int sql_open_descriptor(int fd, sqlite3 **ret);
 int sql_open(const char *path, int flags, sqlite3 **ret);
 /* The busy handler of every connection. Returns whether to try again. */
 int sql_wait_for_lock(void *db, int tries);

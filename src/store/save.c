@@ -2,6 +2,8 @@
  * Saving: into this host's file, else into the spool, which needs no lock, else into a refuge. Nothing waits
  * for a lock before it is in the spool, and there whoever has the lock may take it in.
  */
+#include <spotter/base/rights.h>
+
 #include "upkeep/internal.h"
 
 /* Bounds how long one save holds the lock. The next save takes more. */
@@ -182,6 +184,13 @@ static int save_to_refuge(const struct saving *saving, enum store_way way, const
 	return -EIO;
 }
 
+static int make_as_owner(const char *directory)
+{
+	AUTO(rights_return) struct loan loan = rights_borrow(rights_for_history(directory, NULL));
+
+	return directory_make(directory);
+}
+
 int store_save_as(enum store_way way, const char *directory, const struct run *run,
                   const struct incident *const *incidents, size_t count, char **ret_error)
 {
@@ -203,8 +212,15 @@ int store_save_as(enum store_way way, const char *directory, const struct run *r
 		return save_to_refuge(&saving, way, "it does not answer", ret_error);
 	}
 
-	int r = directory_make(directory);
+	int r = make_as_owner(directory);
+	bool shared = false;
+	struct rights rights = rights_for_history(directory, &shared);
 	saving.host_file = host_file_name(directory);
+	if (shared) {
+		AUTO(free_string) char *why = text_format("user %u could change where it leads", rights.user);
+		return save_to_refuge(&saving, way, why, ret_error);
+	}
+	AUTO(rights_return) struct loan loan = rights_borrow(rights);
 	if (r < 0)
 		return save_to_refuge(&saving, way, strerror(-r), ret_error);
 	saving.path = text_format("%s/%s", directory, saving.host_file);

@@ -3,6 +3,8 @@
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
+#include <spotter/base/rights.h>
+
 #include "internal.h"
 
 /* A cluster's folder may hold more files than a process may have open. */
@@ -113,6 +115,8 @@ sqlite3 *source_connect(struct store *store, struct source *source)
 					sql_close(&other->db);
 			store->open_count = 1;
 		}
+		AUTO(rights_return)
+		struct loan loan = rights_borrow(rights_for_history(source->directory, NULL));
 		source_check(store, source, open_file(source));
 	}
 	return source->failed ? NULL : source->db;
@@ -159,6 +163,7 @@ static void add_spool(struct store *store, const char *directory)
 static int add_directory(struct store *store, const char *directory)
 {
 	AUTO(strings_clear) struct strings paths = { 0 };
+	AUTO(rights_return) struct loan loan = rights_borrow(rights_for_history(directory, NULL));
 	struct stat status;
 
 	/* The spool first: a record that leaves it meanwhile is then found in its file. */

@@ -59,7 +59,7 @@ int sql_wait_for_lock(void *db, int tries)
 	return true;
 }
 
-int sql_open(const char *path, int flags, sqlite3 **ret)
+void sql_configure(void)
 {
 	/* Only the first time: no lock around each allocation, and no pages set aside for each file. */
 	static bool configured;
@@ -68,8 +68,16 @@ int sql_open(const char *path, int flags, sqlite3 **ret)
 		sqlite3_config(SQLITE_CONFIG_PAGECACHE, NULL, 0, 0);
 		configured = true;
 	}
+}
+
+int sql_open(const char *path, int flags, sqlite3 **ret)
+{
+	sql_configure();
 	int result = sqlite3_open_v2(path, ret, flags | SQLITE_OPEN_NOMUTEX, NULL);
-	return result == SQLITE_OK ? sqlite3_busy_handler(*ret, sql_wait_for_lock, *ret) : result;
+	if (result != SQLITE_OK)
+		return result;
+	sql_note_guest(*ret);
+	return sqlite3_busy_handler(*ret, sql_wait_for_lock, *ret);
 }
 
 void sql_close(sqlite3 **db)

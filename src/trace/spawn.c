@@ -3,11 +3,13 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
+#include <spotter/base/rights.h>
+
 #include "tracer.h"
 
-static _Noreturn void report_failure(int channel, bool in_directory)
+static _Noreturn void report_failure(int channel, int error, bool in_directory)
 {
-	struct spawn_failure failure = { .error = -errno, .in_directory = in_directory };
+	struct spawn_failure failure = { .error = error, .in_directory = in_directory };
 	write_all(channel, &failure, sizeof(failure));
 	_exit(EXIT_FAILURE);
 }
@@ -27,8 +29,9 @@ static _Noreturn void become_job(const struct spawn_request *request, pid_t supe
 	for (int i = 0; i < 2; i++)
 		if (request->output[i] >= 0)
 			dup2(request->output[i], STDOUT_FILENO + i);
-	if (request->directory && chdir(request->directory) < 0)
-		report_failure(channel, true);
+	int r = request->directory ? rights_enter_folder(request->directory) : 0;
+	if (r < 0)
+		report_failure(channel, r, true);
 	FOREACH(entry, request->environment)
 		putenv(*entry);
 	if (request->ignore_sigchld)
@@ -36,7 +39,7 @@ static _Noreturn void become_job(const struct spawn_request *request, pid_t supe
 	sigprocmask(SIG_SETMASK, &request->mask, NULL);
 
 	execvp(request->arguments[0], request->arguments);
-	report_failure(channel, false);
+	report_failure(channel, -errno, false);
 }
 
 pid_t tracer_spawn(struct tracer *tracer, const struct spawn_request *request, int *ret_refusal)

@@ -16,6 +16,9 @@ struct view;
 struct view *view_of_process(int proc_dir);
 /* Lets the mounts go. From then on it reaches nothing. */
 void view_release(struct view *view);
+/* What a worker must leave open for it, or -1. */
+int view_root_fd(const struct view *view);
+int view_mounts_fd(const struct view *view);
 bool view_is_released(const struct view *view);
 void view_free(struct view **view);
 

@@ -72,14 +72,14 @@ struct export_counts {
 
 /* Whether the file is named as hosts name theirs, or is one that the store reads and no export. */
 bool store_owns_file(struct store *store, const char *path);
-/* Fills the empty file at `path`. A NULL filter takes everything. Returns NULL, or why it failed. */
-char *store_export(struct store *store, const struct store_filter *filter, const char *path,
-                   struct export_counts *ret);
+/* Fills an empty file. A NULL filter takes everything. Returns NULL, or why it failed. */
+char *store_export(struct store *store, const struct store_filter *filter, int fd, struct export_counts *ret);
 
 /* A file that appears whole or not at all. Only one at a time. */
 
 struct draft {
-	char *path; /* beside its destination, under a name that no reader looks for */
+	int folder; /* that of its destination */
+	char *name; /* one that no reader looks for */
 	int fd;
 };
 

@@ -84,8 +84,7 @@ static int export_source(struct store *store, struct source *source, const struc
 	return SQLITE_OK;
 }
 
-char *store_export(struct store *store, const struct store_filter *filter, const char *path,
-                   struct export_counts *ret)
+char *store_export(struct store *store, const struct store_filter *filter, int fd, struct export_counts *ret)
 {
 	AUTO(choosing_clear) struct choosing choosing = { 0 };
 	AUTO(sql_close) sqlite3 *out = NULL;
@@ -93,7 +92,7 @@ char *store_export(struct store *store, const struct store_filter *filter, const
 	if (filter)
 		choose(store, filter, &choosing);
 	/* The caller syncs the file, and discards it after a failure. */
-	int result = sql_open(path, SQLITE_OPEN_READWRITE, &out);
+	int result = sql_open_descriptor(fd, &out);
 	if (result == SQLITE_OK)
 		result = sql_execute(out, "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF;"
 		                          "PRAGMA cache_size = -65536");

@@ -1,22 +1,17 @@
 /* Root prunes a folder as its owner, so that links planted in it lead only where the owner could go. */
-#include <grp.h>
-#include <pwd.h>
-#include <signal.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
+
+#include <spotter/base/rights.h>
 
 #include "internal.h"
 
-#define OVERFLOW_GROUP 65534
 #define REPORT_BYTES_MAX (16 * MIB)
 
 struct errand {
 	const char *directory;
 	const struct prune_options *options;
-	uid_t user;
-	gid_t group;
-	gid_t parent_group; /* needed to reach a service's folder; 0 for none */
+	struct rights rights;
 	int report;
 };
 
@@ -40,22 +35,6 @@ int store_service_folders(const char *parent, struct strings *ret)
 	return r;
 }
 
-/* New files get the folder's group, unless that is root's, which `chown USER` leaves behind. */
-static int become_owner(const struct errand *errand)
-{
-	const struct passwd *user = getpwuid(errand->user);
-	gid_t group = errand->group;
-
-	if (group == 0)
-		group = user ? user->pw_gid : OVERFLOW_GROUP;
-	gid_t extra = errand->parent_group != 0 ? errand->parent_group : group;
-	if ((user ? initgroups(user->pw_name, extra) : setgroups(1, &extra)) < 0 ||
-	    setresgid(group, group, group) < 0 || setresuid(errand->user, errand->user, errand->user) < 0)
-		return -errno;
-	unsetenv("TMPDIR"); /* It was root's. */
-	return 0;
-}
-
 static int write_list(int fd, char tag, const struct strings *list)
 {
 	AUTO(buffer_clear) struct buffer out = { 0 };
@@ -72,17 +51,11 @@ static int prune_in_worker(void *context)
 {
 	const struct errand *errand = context;
 	AUTO(prune_result_clear) struct prune_result result = { 0 };
-	pid_t parent = getppid();
 
-	int r = become_owner(errand);
-	/* A change of user clears the signal that ends a worker with its parent. */
-	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
-		return EXIT_FAILURE;
-	if (r < 0)
-		strings_addf(&result.problems, "cannot act as the owner of %s: %s", errand->directory,
-		             strerror(-r));
-	else
-		store_prune(errand->directory, errand->options, &result);
+	keep_only_fds(&errand->report, 1);
+	rights_take(&errand->rights);
+	unsetenv("TMPDIR"); /* It was root's. */
+	store_prune(errand->directory, errand->options, &result);
 	return write_all(errand->report, &result, sizeof(result)) < 0 ||
 	       write_list(errand->report, 'h', &result.other_hosts) < 0 ||
 	       write_list(errand->report, 'c', &result.copies) < 0 ||
@@ -127,21 +100,21 @@ void store_prune_as_owner(const char *directory, bool of_service, const struct p
 		             directory);
 		return;
 	}
-	if (status.st_uid == 0) {
+	struct rights rights = rights_for_history(directory, NULL);
+	if (rights.user == 0) {
 		store_prune(directory, options, ret);
 		return;
 	}
 
 	AUTO(free_string)
 	char *above = text_copy_n(directory, (size_t)(path_base_name(directory) - directory));
+	/* Only its group can reach a service's folder. */
+	if (of_service && stat(above, &parent) == 0 && parent.st_gid != 0 &&
+	    rights.group_count < RIGHTS_GROUPS_MAX)
+		rights.groups[rights.group_count++] = parent.st_gid;
 	AUTO(close_fd) int report = memfd_create("prune", MFD_CLOEXEC);
 	struct errand errand = {
-		.directory = directory,
-		.options = options,
-		.user = status.st_uid,
-		.group = status.st_gid,
-		.parent_group = of_service && stat(above, &parent) == 0 ? parent.st_gid : 0,
-		.report = report,
+		.directory = directory, .options = options, .rights = rights, .report = report
 	};
 	pid_t worker = worker_start(HELPER_NAME_PREFIX "prune", (struct worker_limits){ 0 }, prune_in_worker,
 	                            &errand);
