@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from harness.waiting import wait_until
+from harness import process_name, process_state, wait_until
 
 
 def plant(box, id, **fields):
@@ -310,6 +310,9 @@ def test_less_may_be_interrupted_and_quit_early(long_history):
     shell = long_history.shell()
     shell.type("env", "-u", "SPOTTER_PAGER", "spotter", "list")
     shell.expect(r"(?s)aa39.*\n:")
+    less, = (pid for pid in long_history.pids() if process_name(pid) == "less")
+    # Before less waits for a key, Ctrl-C only rings its bell and costs it the next one.
+    wait_until(lambda: process_state(less) == "S", "less to wait for a key")
     shell.send("\x03")
     shell.expect(":")
     shell.send("q")
