@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <linux/magic.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <sys/vfs.h>
 
@@ -91,6 +92,27 @@ char *host_file_name(const char *directory)
 		if (!isalnum((unsigned char)*letter) && (*letter != '-' || letter == system.nodename))
 			*letter = '_';
 	return text_format("%s-%016" PRIx64 ".db", system.nodename, hash);
+}
+
+/* Another host's locks may not reach here, and a journal that another user wrote must not be obeyed. */
+static bool is_own_file(const char *path)
+{
+	static char *known_directory, *own_name;
+	const char *name = path_base_name(path);
+	AUTO(free_string) char *directory = text_copy_n(path, (size_t)(name - path));
+	struct stat folder;
+
+	if (!text_equal(directory, known_directory)) {
+		text_replace(&own_name, host_file_name(directory));
+		text_replace(&known_directory, text_copy(directory));
+	}
+	return text_equal(name, own_name) && stat(directory, &folder) == 0 && folder.st_uid == getuid() &&
+	       !(folder.st_mode & (S_IWGRP | S_IWOTH)) && (folder.st_mode & S_IWUSR);
+}
+
+int file_open_to_read(const char *path, sqlite3 **ret)
+{
+	return sql_open(path, is_own_file(path) ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY, ret);
 }
 
 char *host_pid_namespace(void)

@@ -23,6 +23,8 @@ uint64_t store_hash_text(uint64_t hash, const char *text);
 
 /* The name of this host's file in that folder, which no other host shares. NULL is a network's folder. */
 char *host_file_name(const char *directory);
+/* For a query. The user's own file of this host is rolled back whenever its writer is found dead. */
+int file_open_to_read(const char *path, sqlite3 **ret);
 char *host_pid_namespace(void);
 /* In clock ticks since boot. -ESRCH if the process has ended. */
 int64_t host_process_start(int64_t pid);
@@ -49,6 +51,8 @@ int sql_open_descriptor(int fd, sqlite3 **ret);
 int sql_open(const char *path, int flags, sqlite3 **ret);
 /* The busy handler of every connection. Returns whether to try again. */
 int sql_wait_for_lock(void *db, int tries);
+/* Changes with each write to the connection's file, and is never 0. */
+uint64_t sql_file_stamp(sqlite3 *db);
 void sql_close(sqlite3 **db);
 void sql_finalize(sqlite3_stmt **statement);
 int sql_execute(sqlite3 *db, const char *sql);

@@ -1,4 +1,4 @@
-/* Finding and opening the files that a query reads. None of them is ever written. */
+/* Finding and opening the files that a query reads. Their records are never changed. */
 #include <fcntl.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
@@ -9,6 +9,7 @@
 
 /* A cluster's folder may hold more files than a process may have open. */
 #define OPEN_FILES_MAX 128
+#define COPY_TRIES 3
 
 static void add_problem(struct store *store, const char *path, const char *reason)
 {
@@ -53,13 +54,18 @@ static int detach_from_file(struct source *source)
 	return SQLITE_OK;
 }
 
-/* A writer died in mid-transaction. Only a writer may roll that back, so it is done on a copy. */
+/*
+ * A writer died in mid-transaction, and the file is not ours to roll back, so that is done on a copy.
+ * Returns SQLITE_READONLY, with the connection as it was, if a new writer came meanwhile.
+ */
 static int recover_copy(struct source *source)
 {
 	static const char *const suffixes[] = { "-journal", "-wal", "" };
 	const char *temporary = getenv("TMPDIR");
 	AUTO(free_string) char *folder = text_format("%s/spotter-XXXXXX", temporary ? temporary : "/tmp");
 	AUTO(strings_clear) struct strings copies = { 0 };
+	uint64_t stamp = sql_file_stamp(source->db);
+	int result = SQLITE_READONLY;
 
 	if (!mkdtemp(folder))
 		return SQLITE_CANTOPEN;
@@ -69,8 +75,10 @@ static int recover_copy(struct source *source)
 		copy_file(original, copies.items[copies.count - 1]);
 	}
 
-	sql_close(&source->db);
-	int result = sql_open(copies.items[copies.count - 1], SQLITE_OPEN_READWRITE, &source->db);
+	if (sql_file_stamp(source->db) == stamp) {
+		sql_close(&source->db);
+		result = sql_open(copies.items[copies.count - 1], SQLITE_OPEN_READWRITE, &source->db);
+	}
 	if (result == SQLITE_OK)
 		result = detach_from_file(source);
 	FOREACH(copy, &copies)
@@ -90,14 +98,14 @@ static int read_version(sqlite3 *db, int64_t *ret)
 static int open_file(struct source *source)
 {
 	int64_t version = 0;
-	int result = sql_open(source->path, SQLITE_OPEN_READONLY, &source->db);
+	int result = file_open_to_read(source->path, &source->db);
 	if (result != SQLITE_OK)
 		return result;
 
 	result = read_version(source->db, &version);
-	if (result == SQLITE_READONLY || result == SQLITE_CANTOPEN) {
+	for (int i = 0; i < COPY_TRIES && (result == SQLITE_READONLY || result == SQLITE_CANTOPEN); i++) {
 		result = recover_copy(source);
-		if (result == SQLITE_OK)
+		if (result == SQLITE_OK || result == SQLITE_READONLY)
 			result = read_version(source->db, &version);
 	}
 	if (result != SQLITE_OK || version == store_schema.version)

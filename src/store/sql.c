@@ -21,8 +21,7 @@ void store_give_up_on_stalls(void)
 	stalled_file = shared == MAP_FAILED ? NULL : shared;
 }
 
-/* Changes with each commit, and is never 0. */
-static uint64_t file_stamp(sqlite3 *db)
+uint64_t sql_file_stamp(sqlite3 *db)
 {
 	struct stat status = { 0 };
 
@@ -36,7 +35,7 @@ static bool has_stalled(sqlite3 *db, int tries)
 {
 	static uint64_t last;
 	static usec_t since;
-	uint64_t stamp = file_stamp(db);
+	uint64_t stamp = sql_file_stamp(db);
 
 	if (tries == 0 || stamp != last)
 		since = time_monotonic();
@@ -169,6 +168,8 @@ char *sql_explain(sqlite3 *db, int result)
 		return text_copy("the record is damaged, or from a newer spotter");
 	if (!db || sqlite3_errcode(db) != result)
 		return text_copy(sqlite3_errstr(result));
+	if (sqlite3_extended_errcode(db) == SQLITE_READONLY_ROLLBACK)
+		return text_copy("its writer has just been killed; ask again");
 	if ((result == SQLITE_CANTOPEN || result == SQLITE_IOERR) && sqlite3_system_errno(db) != 0)
 		return text_copy(strerror(sqlite3_system_errno(db)));
 	return text_copy(sqlite3_errmsg(db));

@@ -1,23 +1,23 @@
 """SIGKILL at random moments loses nothing that was reported, and leaves no process and no run that seems live."""
 
 import contextlib
-import fcntl
 import itertools
 import json
 import os
 import re
 import signal
 import sqlite3
-from collections import Counter
+from collections import Counter, namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from harness import is_alive, process_name, wait_until
+from harness.pause import Pause
 from harness.process import all_pids, stat_fields
 
 # It crashes, leaving a child, and is restarted. Then it crashes again, or lives on.
 JOB = """
-    echo >>"$PAUSE_FOLDER/starts"
+    echo >>"$2"
     sleep 600 &
     echo step "$SPOTTER_ATTEMPT"
     [ "$SPOTTER_ATTEMPT$1" = 2lives ] || exec "$0"
@@ -32,6 +32,8 @@ VICTIMS = {
     "all": lambda name: True,
 }
 AT_A_TIME = 6
+
+Aftermath = namedtuple("Aftermath", "outcome place calls")
 
 
 @dataclass
@@ -71,37 +73,27 @@ class Killer:
     def __init__(self, box):
         self.box = box
         self.crash = box.subject("null_write")
-        self.library = box.subject("pause_at", "-shared", "-fPIC", "-fno-builtin", output="pause_at.so")
         self.reported = set()
 
     def calls(self, fate):
         """How many each of spotter's processes makes, by name."""
-        kill = Kill(f"never-{fate}", fate)
-        self.run(kill)
-        return {path.name: path.stat().st_size for path in sorted((self.box.work / kill.name).glob("spot*"))}
+        return self.run(Kill(f"never-{fate}", fate)).calls
 
     def run(self, kill):
-        """If the moment never comes, the kill is made once the job has settled. Gives what became of it."""
-        folder = self.box.mkdir(kill.name)
-        starts = self.box.write(folder / "starts", "")
-        with open(self.box.write(folder / "lock", "")) as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            job = self.box.launch(
-                "sh", "-c", JOB, self.crash, kill.fate,
-                options=["--name", kill.name, "--restarts", "1", "--backoff", "0"],
-                env={"LD_PRELOAD": self.library, "PAUSE_FOLDER": folder, "PAUSE_AT": kill.moment,
-                     "ASAN_OPTIONS": self.box.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0"})
-            wait_until(lambda: (folder / "paused").exists() or "settled" in job.out or not is_alive(job.pid),
-                       job.describe(kill))
+        """If the moment never comes, the kill is made once the job has settled."""
+        starts = self.box.write(f"{kill.name}.starts", "")
+        with Pause(self.box, kill.moment) as pause:
+            job = self.box.launch("sh", "-c", JOB, self.crash, kill.fate, starts, env=pause.env,
+                                  options=["--name", kill.name, "--restarts", "1", "--backoff", "0"])
+            wait_until(lambda: pause.reached or "settled" in job.out or not is_alive(job.pid), job.describe(kill))
+            place = kill.moment.split()[0] if pause.reached else "no call"
             strike(job.pid, kill.victim)
-            fcntl.flock(lock, fcntl.LOCK_UN)
         if kill.victim == "the workers" and kill.fate == "lives":
             job.expect("settled")
             strike(job.pid, "all")
         result = job.finish()
         wait_until(lambda: not session(job.pid), lambda: f"{kill} to leave no process: {session(job.pid)}")
-        outcome = self.check(kill, result, starts.stat().st_size)
-        return outcome, kill.moment.split()[0] if (folder / "paused").exists() else "no call"
+        return Aftermath(self.check(kill, result, starts.stat().st_size), place, pause.calls())
 
     def query(self, *arguments):
         result = self.box.spotter(*arguments, "--json")
@@ -156,11 +148,11 @@ def test_kills_at_random_moments(box, chance, size):
         [(name, count)] = chance.choices(list(calls[fate].items()), [count ** 0.5 for count in calls[fate].values()])
         return Kill(next(numbers), fate, f"{name} {chance.randint(1, count)}", chance.choice(list(VICTIMS)))
 
-    fates = []
+    ends = []
     with ThreadPoolExecutor(AT_A_TIME) as pool:
         for _ in range(size(2, 60)):
-            fates += pool.map(killer.run, [draw() for _ in range(20)])
+            ends += pool.map(killer.run, [draw() for _ in range(20)])
             killer.check_store()
-    outcomes, places = (Counter(column) for column in zip(*fates))
+    outcomes, places = Counter(end.outcome for end in ends), Counter(end.place for end in ends)
     print(dict(outcomes), dict(places), sep="\n")
-    assert outcomes["interrupted"] and places["no call"] < len(fates) / 2
+    assert outcomes["interrupted"] and places["no call"] < len(ends) / 2

@@ -60,6 +60,7 @@ static void count_call(void)
 	}
 
 COUNTED(close)
+COUNTED(fcntl64)
 COUNTED(fdatasync)
 COUNTED(fork)
 COUNTED(fsync)

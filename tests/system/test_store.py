@@ -1,6 +1,8 @@
 """The history survives crowds, locks and damage, and reads well by hand."""
 
 import contextlib
+import fcntl
+import itertools
 import shutil
 import signal
 import sqlite3
@@ -8,7 +10,8 @@ import stat
 
 import pytest
 
-from harness import PYTHON, wait_until
+from harness import PYTHON, is_alive, wait_until
+from harness.pause import Pause
 
 FAIL = ["sh", "-c", "exit 3"]
 
@@ -100,14 +103,71 @@ def test_many_files_in_a_read_only_folder_count_each_record_once(box):
     assert box.spotter("list").err.count("cannot read") == 1
 
 
-def test_a_writer_that_died_hides_nothing_from_a_reader(box):
-    box.run(*FAIL)
+def die_in_mid_write(box, path):
     box.execute(PYTHON, "-c", "import os, sqlite3, sys; db = sqlite3.connect(sys.argv[1]);"
                 "db.executescript('PRAGMA cache_size = 1; BEGIN; DELETE FROM stored_incidents;"
-                "CREATE TABLE filler AS SELECT zeroblob(9000000)'); os._exit(0)", database(box))
+                "CREATE TABLE filler AS SELECT zeroblob(900000)'); os._exit(0)", path)
     assert list(box.state.glob("*-journal"))
+
+
+def test_a_writer_that_died_hides_nothing_from_a_reader(box):
+    box.run(*FAIL)
+    die_in_mid_write(box, database(box))
     box.state.chmod(0o500)
     assert box.incident()["exit_status"] == 3
+
+
+def is_locked(path):
+    with open(path, "r+b") as file:
+        try:
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
+def at_each_moment_of_a_query(box, prepare, meddle):
+    """Gives what `list` printed each time. Where it holds a lock, nobody can meddle."""
+    for moment in itertools.count(1):
+        prepare()
+        with Pause(box, f"spotter {moment}") as pause:
+            query = box.start(box.stage.spotter, "list", env=pause.env)
+            wait_until(lambda: pause.reached or not is_alive(query.pid), "the query to pause or end")
+            if not pause.reached:
+                return
+            if not is_locked(database(box)):
+                meddle()
+        yield query.finish()
+
+
+def test_a_writer_that_dies_during_a_query_hides_nothing(box):
+    box.run(*FAIL)
+    results = list(at_each_moment_of_a_query(box, lambda: sql(box, "SELECT * FROM runs"),
+                                             lambda: die_in_mid_write(box, database(box))))
+    assert {(box.incident()["id"] in result.out, result.err) for result in results} == {(True, "")}
+
+
+def test_another_host_that_recovers_during_a_query_hides_nothing(box):
+    box.run(*FAIL)
+    id = box.incident()["id"]
+    path = database(box).rename(box.state / "other-host.db")
+    die_in_mid_write(box, path)
+    files = {file: file.read_bytes() for file in box.state.glob("other-host.*")}
+
+    def rewrite():
+        with contextlib.closing(sqlite3.connect(path)) as connection:
+            connection.executescript("PRAGMA page_size = 1024; VACUUM")
+
+    results = list(at_each_moment_of_a_query(box, lambda: [box.write(*file) for file in files.items()], rewrite))
+    assert {(id in result.out, result.err) for result in results} == {(True, "")}
+
+
+def test_a_folder_that_stops_answering_costs_no_incident(box):
+    with Pause(box, "spot-store 1") as pause:
+        result = box.run(*FAIL, env=pause.env)
+    assert result.status == 3 and "it does not answer; it waits in /var/tmp/" in result.err
+    box.run("true")
+    assert sql(box, "SELECT exit_status FROM incidents") == [(3,)]
 
 
 def test_a_killed_supervisor_leaves_an_interrupted_run(box):
