@@ -10,6 +10,8 @@
 #define FRAGMENT_LENGTH_MIN 8
 #define FRAGMENT_LENGTH_MAX KIB
 #define LEARNT_COUNT_MAX 512
+/* Making machine code of a pattern takes as long as searching about so much without. */
+#define BYTES_WORTH_JIT (8 * KIB)
 
 enum rule_kind {
 	RULE_SHAPE, /* group 1 is the secret */
@@ -51,9 +53,13 @@ static const struct rule {
 	{ RULE_NAMED, "(?<![\\w-])(--?[A-Za-z][\\w.-]{1,80}+)(?:[\"'],)? ++(?![\"']?-)" },
 };
 
+/* These last as long as the process. */
+static struct matcher {
+	pcre2_code *code;
+	size_t searched;
+} matchers[COUNT(rules)], value_matcher;
+
 struct secrets {
-	pcre2_code *codes[COUNT(rules)];
-	pcre2_code *value;
 	pcre2_match_data *match;
 	struct strings learnt;
 };
@@ -78,7 +84,6 @@ static pcre2_code *compile(const char *pattern, uint32_t options)
 
 	if (!code)
 		out_of_memory();
-	pcre2_jit_compile(code, PCRE2_JIT_COMPLETE); /* where it is refused, matching is only slower */
 	return code;
 }
 
@@ -87,8 +92,8 @@ struct secrets *secrets_new(void)
 	struct secrets *secrets = NEW(struct secrets);
 
 	for (size_t i = 0; i < COUNT(rules); i++)
-		secrets->codes[i] = compile(rules[i].pattern, 0);
-	secrets->value = compile(VALUE, PCRE2_ANCHORED);
+		matchers[i].code = matchers[i].code ?: compile(rules[i].pattern, 0);
+	value_matcher.code = value_matcher.code ?: compile(VALUE, PCRE2_ANCHORED);
 	secrets->match = pcre2_match_data_create(2, NULL);
 	if (!secrets->match)
 		out_of_memory();
@@ -97,9 +102,6 @@ struct secrets *secrets_new(void)
 
 void secrets_free(struct secrets **secrets)
 {
-	FOREACH_ARRAY(code, (*secrets)->codes)
-		pcre2_code_free(*code);
-	pcre2_code_free((*secrets)->value);
 	pcre2_match_data_free((*secrets)->match);
 	strings_clear(&(*secrets)->learnt);
 	free(TAKE(*secrets));
@@ -134,12 +136,18 @@ static struct range without_punctuation(const char *text, struct range value)
 }
 
 /* Gives the first group, and where the match ended. */
-static bool search(struct secrets *secrets, const pcre2_code *code, const char *text, size_t length,
+static bool search(struct secrets *secrets, struct matcher *matcher, const char *text, size_t length,
                    size_t *position, struct range *ret)
 {
 	const PCRE2_SIZE *bounds = pcre2_get_ovector_pointer(secrets->match);
 
-	if (pcre2_match(code, (PCRE2_SPTR)text, length, *position, 0, secrets->match, NULL) <= 0)
+	if (matcher->searched < BYTES_WORTH_JIT) {
+		matcher->searched += length - *position;
+		/* Where it is refused, matching is only slower. */
+		if (matcher->searched >= BYTES_WORTH_JIT)
+			pcre2_jit_compile(matcher->code, PCRE2_JIT_COMPLETE);
+	}
+	if (pcre2_match(matcher->code, (PCRE2_SPTR)text, length, *position, 0, secrets->match, NULL) <= 0)
 		return false;
 	*position = bounds[1];
 	*ret = (struct range){ bounds[2], bounds[3] };
@@ -159,14 +167,14 @@ static void find_by_rule(struct secrets *secrets, size_t index, const char *text
 {
 	struct range range = { 0 };
 
-	for (size_t position = 0; search(secrets, secrets->codes[index], text, length, &position, &range);) {
+	for (size_t position = 0; search(secrets, &matchers[index], text, length, &position, &range);) {
 		AUTO(free_string) char *first = text_of_range(text, range);
 
 		if (rules[index].kind == RULE_SHAPE) {
 			if (value_may_be_secret(first))
 				*PUSH(found) = range;
 		} else if (names_a_secret(text, range, first) &&
-		           search(secrets, secrets->value, text, length, &position, &range)) {
+		           search(secrets, &value_matcher, text, length, &position, &range)) {
 			range = without_punctuation(text, range);
 
 			/* A language model's token is a word or a small number. */

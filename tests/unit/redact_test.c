@@ -289,6 +289,16 @@ static void a_secret_local_vanishes_from_the_whole_record(UNUSED void **state)
 	assert_string_equal(incident.output.items[0], "trying " R);
 }
 
+/* The patterns become machine code only once they have had much to search. */
+static void secrets_leave_a_long_output_too(void **state)
+{
+	AUTO(free_string) char *filler = text_format("step%*s", 64 * 1024, "1");
+
+	check_output(filler, filler);
+	secrets_leave_the_output(state);
+	evidence_is_left_alone(state);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -301,6 +311,7 @@ int main(void)
 		cmocka_unit_test(locals_lose_secrets_and_keep_data),
 		cmocka_unit_test(source_loses_literal_secrets_only),
 		cmocka_unit_test(a_secret_local_vanishes_from_the_whole_record),
+		cmocka_unit_test(secrets_leave_a_long_output_too),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
