@@ -4,6 +4,8 @@
 #include <spotter/base/rights.h>
 
 int proc_open(pid_t pid);
+/* The next process in /proc, or thread in a task folder, or 0. `folder` may be NULL. */
+pid_t proc_next_id(DIR *folder);
 
 /* Bit N-1 of a signal mask stands for signal N. */
 struct proc_status {

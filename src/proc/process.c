@@ -91,6 +91,16 @@ uid_t proc_effective_user(pid_t tid)
 	return proc_is_usable() && stat(path, &status) == 0 ? status.st_uid : 0;
 }
 
+pid_t proc_next_id(DIR *folder)
+{
+	for (struct dirent *entry; folder && (entry = readdir(folder));) {
+		int64_t number = 0;
+		if (parse_integer(entry->d_name, &number) == 0)
+			return (pid_t)number;
+	}
+	return 0;
+}
+
 int proc_read_status(pid_t tid, struct proc_status *ret)
 {
 	AUTO(free_string) char *text = NULL;

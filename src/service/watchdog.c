@@ -7,13 +7,9 @@
 
 static bool next_task(DIR *folder, pid_t *ret_id, struct proc_status *ret)
 {
-	int64_t id = 0;
-
-	for (const struct dirent *entry; folder && (entry = readdir(folder));)
-		if (parse_integer(entry->d_name, &id) == 0 && proc_read_status((pid_t)id, ret) == 0) {
-			*ret_id = (pid_t)id;
+	while ((*ret_id = proc_next_id(folder)))
+		if (proc_read_status(*ret_id, ret) == 0)
 			return true;
-		}
 	return false;
 }
 

@@ -15,16 +15,6 @@ static int seize(pid_t tid)
 	return r == -EPERM && proc_read_status(tid, &status) == 0 && status.tracer == getpid() ? 0 : r;
 }
 
-static pid_t next_number(DIR *folder)
-{
-	for (struct dirent *entry; folder && (entry = readdir(folder));) {
-		int64_t number = 0;
-		if (parse_integer(entry->d_name, &number) == 0)
-			return (pid_t)number;
-	}
-	return 0;
-}
-
 static void seize_threads(struct tracer *tracer, struct traced_process *process)
 {
 	AUTO(free_string) char *path = text_format("/proc/%d/task", process->facts.pid);
@@ -33,7 +23,7 @@ static void seize_threads(struct tracer *tracer, struct traced_process *process)
 	for (int pass = 0; found && pass < PASSES_MAX; pass++) {
 		AUTO(close_directory) DIR *tasks = opendir(path);
 		found = false;
-		for (pid_t tid; (tid = next_number(tasks));)
+		for (pid_t tid; (tid = proc_next_id(tasks));)
 			if (!thread_find(tracer, tid) && seize(tid) == 0) {
 				thread_add(tracer, process, tid);
 				found = true;
@@ -46,7 +36,7 @@ static bool seize_children(struct tracer *tracer)
 	AUTO(close_directory) DIR *all = opendir("/proc");
 	bool found = false;
 
-	for (pid_t pid; (pid = next_number(all));) {
+	for (pid_t pid; (pid = proc_next_id(all));) {
 		struct proc_status status;
 		/* spotter may have been started by the very shell that it is to watch. */
 		if (pid == getppid() || thread_find(tracer, pid) || proc_read_status(pid, &status) < 0)

@@ -25,11 +25,8 @@ struct pids untraced_survivors(const struct tracer *tracer, bool with_daemons)
 	struct pids pids = { 0 };
 	AUTO(close_directory) DIR *all = opendir("/proc");
 
-	for (struct dirent *entry; all && (entry = readdir(all));) {
-		int64_t pid = 0;
-		if (parse_integer(entry->d_name, &pid) == 0 &&
-		    (with_daemons || getsid((pid_t)pid) == tracer->session) && belongs_to_job((pid_t)pid))
-			*PUSH(&pids) = (pid_t)pid;
-	}
+	for (pid_t pid; (pid = proc_next_id(all));)
+		if ((with_daemons || getsid(pid) == tracer->session) && belongs_to_job(pid))
+			*PUSH(&pids) = pid;
 	return pids;
 }
