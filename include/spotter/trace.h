@@ -37,6 +37,7 @@ struct process_facts {
 	usec_t started;
 	bool main;
 	bool daemon;
+	bool has_executed;  /* since it was forked or attached to */
 	bool has_faults;    /* it may have survived them */
 	int wait_status;    /* once it is dying */
 	pid_t readable_tid; /* a thread at its exit stop, or 0 */

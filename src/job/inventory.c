@@ -13,7 +13,9 @@
 #define TOOL_LIFE_MIN (1 * SECOND)
 /* Looking at children may take this long, and then one part in so many of the run's time. */
 #define CHILDREN_ALLOWANCE (30 * MILLISECOND)
-#define CHILDREN_SHARE 1000
+#define CHILDREN_SHARE 4000
+/* After a look at a mere fork that shows nothing new, forks are passed over for so many times as long. */
+#define FORK_THRIFT 20000
 #define FAILURES_ALWAYS_SEEN 8
 #define SURVEY_TIME (30 * SECOND)
 #define SURVEY_MEMORY_MAX (512 * MIB)
@@ -29,6 +31,7 @@ struct inventory {
 	bool settled;
 	usec_t next_look;
 	usec_t spent_on_children;
+	usec_t next_look_at_fork;
 	size_t failures_seen;
 	size_t turn;
 	pid_t worker;
@@ -134,11 +137,29 @@ void inventory_advance(struct job *job)
 	job_due(job, inventory->next_look);
 }
 
+/* DataLoader workers end with every epoch, each with the libraries of its parent. */
+static void look_at_child(struct job *job, const struct process_facts *child, pid_t tid)
+{
+	struct inventory *inventory = job->inventory;
+	size_t known_paths = inventory->sighting.paths.count;
+	usec_t now = time_monotonic();
+
+	if (inventory->spent_on_children >=
+	            CHILDREN_ALLOWANCE + (now - job->attempt.started) / CHILDREN_SHARE ||
+	    (!child->has_executed && now < inventory->next_look_at_fork) ||
+	    (now - child->started < TOOL_LIFE_MIN && sighting_is_system_tool(tid)))
+		return;
+	look_at(job, tid);
+	usec_t spent = time_monotonic() - now;
+	inventory->spent_on_children += spent;
+	if (!child->has_executed && inventory->sighting.paths.count == known_paths)
+		inventory->next_look_at_fork = now + spent * FORK_THRIFT;
+}
+
 void inventory_note_exit(struct job *job, struct traced_process *process, pid_t readable_tid)
 {
 	struct inventory *inventory = inventory_of(job);
 	const struct process_facts *facts = process_facts(process);
-	usec_t now = time_monotonic();
 
 	if (inventory->settled)
 		return;
@@ -148,11 +169,8 @@ void inventory_note_exit(struct job *job, struct traced_process *process, pid_t 
 	} else if (facts->has_faults && inventory->failures_seen < FAILURES_ALWAYS_SEEN) {
 		inventory->failures_seen++;
 		look_at(job, readable_tid);
-	} else if (inventory->spent_on_children <
-	                   CHILDREN_ALLOWANCE + (now - job->attempt.started) / CHILDREN_SHARE &&
-	           (now - facts->started >= TOOL_LIFE_MIN || !sighting_is_system_tool(readable_tid))) {
-		look_at(job, readable_tid);
-		inventory->spent_on_children += time_monotonic() - now;
+	} else {
+		look_at_child(job, facts, readable_tid);
 	}
 }
 

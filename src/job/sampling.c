@@ -6,8 +6,9 @@
 
 #include "job.h"
 
-/* The wait is this many times what the last reading took, so each kind costs a 4000th of a core. */
-#define THRIFT 4000
+/* The wait is this many times what the last reading took, which bounds its share of a core. */
+#define SAMPLE_THRIFT 4000
+#define SURVEY_THRIFT 10000
 #define SAMPLE_INTERVAL_MIN (1 * SECOND)
 /* This also bounds how old an OOM kill can be and still pass for a new one. */
 #define SAMPLE_INTERVAL_MAX (10 * SECOND)
@@ -86,9 +87,9 @@ static void start_survey(struct sampling *sampling, const struct pids *pids)
 	sampling->surveyor = MAX(worker, 0);
 }
 
-static usec_t next_turn(usec_t started, usec_t shortest, usec_t longest)
+static usec_t next_turn(usec_t started, int thrift, usec_t shortest, usec_t longest)
 {
-	usec_t wait = MAX((time_monotonic() - started) * THRIFT, shortest);
+	usec_t wait = MAX((time_monotonic() - started) * thrift, shortest);
 	return started + MIN(wait, longest);
 }
 
@@ -107,7 +108,7 @@ void sampling_take(struct job *job)
 	                      MIN(pids.count, SAMPLED_PROCESSES_MAX),
 	                      (struct maybe){ step.found, step.step });
 	sampling->sampled = now;
-	sampling->next_sample = next_turn(now, SAMPLE_INTERVAL_MIN, SAMPLE_INTERVAL_MAX);
+	sampling->next_sample = next_turn(now, SAMPLE_THRIFT, SAMPLE_INTERVAL_MIN, SAMPLE_INTERVAL_MAX);
 	if (sampling->surveyor == 0 && now >= sampling->next_survey)
 		start_survey(sampling, &pids);
 	free(pids.items);
@@ -155,7 +156,8 @@ void sampling_child_ended(struct job *job, pid_t pid)
 	if (!sampling || pid != sampling->surveyor)
 		return;
 	sampling->surveyor = 0;
-	sampling->next_survey = next_turn(sampling->survey_started, SURVEY_INTERVAL_MIN, SURVEY_INTERVAL_MAX);
+	sampling->next_survey =
+		next_turn(sampling->survey_started, SURVEY_THRIFT, SURVEY_INTERVAL_MIN, SURVEY_INTERVAL_MAX);
 	if (sampling->survey_result >= 0 &&
 	    record_from_fd(&resource_facts_record, sampling->survey_result, &survey) == 0)
 		resource_watch_add_survey(sampling->watch, &survey);

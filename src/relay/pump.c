@@ -31,7 +31,8 @@ struct pump {
 	struct step_reader *steps; /* made at the first output */
 	struct news_reader news;
 	uint64_t scanned;
-	usec_t next_scan;
+	usec_t next_scan;     /* at the earliest */
+	usec_t scan_deadline; /* while there is something to scan */
 	off_t file_position;
 	int keyboard;
 	usec_t keyboard_paused_until;
@@ -90,9 +91,10 @@ static struct iovec free_span(const struct pump *pump)
 static void record(struct pump *pump, size_t length)
 {
 	struct record_of_output *output = pump->output;
+	usec_t now = time_monotonic();
 
-	output->marks[output->marks_made % MARKS] =
-		(struct mark){ output->length + length, time_monotonic() };
+	pump->scan_deadline = earliest(pump->scan_deadline, now + SCAN_INTERVAL);
+	output->marks[output->marks_made % MARKS] = (struct mark){ output->length + length, now };
 	output->marks_made++;
 	output->length += length;
 }
@@ -198,6 +200,18 @@ static void serve_keyboard(struct pump *pump, short events)
 	pump->keyboard_paused_until = time_monotonic() + pause;
 }
 
+/* Waking up costs more than a scan, so the end of a line is the best moment for one. */
+static void scan_if_due(struct pump *pump, usec_t now)
+{
+	const struct record_of_output *output = pump->output;
+	bool line_ended = output->ring[(output->length + RING_BYTES - 1) % RING_BYTES] == '\n';
+
+	if (now >= pump->scan_deadline || (line_ended && now >= pump->next_scan)) {
+		scan_for_step(pump);
+		pump->scan_deadline = pump->scanned == output->length ? 0 : pump->next_scan;
+	}
+}
+
 static void wait_and_serve(struct pump *pump)
 {
 	bool relayed = pump->channel->kind != CHANNEL_FILE;
@@ -205,10 +219,9 @@ static void wait_and_serve(struct pump *pump)
 	usec_t wake = relayed ? 0 : now + FOLLOW_INTERVAL;
 	bool keyboard_paused = pump->keyboard_paused_until > now;
 
-	if (now >= pump->next_scan)
-		scan_for_step(pump);
-	if (pump->scanned != pump->output->length)
-		wake = earliest(wake, pump->next_scan);
+	if (pump->scan_deadline != 0)
+		scan_if_due(pump, now);
+	wake = earliest(wake, pump->scan_deadline);
 	if (keyboard_paused)
 		wake = earliest(wake, pump->keyboard_paused_until);
 

@@ -137,6 +137,7 @@ static void exec_stop(struct tracer *tracer, struct traced_thread *leader)
 	free(TAKE(leader->faults));
 	free(TAKE(process->unheld_fault));
 	process->last_fault = 0;
+	process->facts.has_executed = true;
 	tracer->events->executed(tracer->context, process);
 }
 
