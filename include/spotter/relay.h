@@ -29,6 +29,7 @@ struct relay_flow {
 	uint64_t news;   /* lines that were not a repeat, or the same warning with other numbers */
 	uint64_t rounds; /* those of them that were an earlier line with other numbers, as from a loop */
 	uint64_t repeated_complaints;
+	bool writing;
 	bool blocked; /* a pump is waiting for its reader */
 };
 

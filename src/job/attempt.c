@@ -144,7 +144,7 @@ static bool clear_leftovers(struct job *job)
 		return true;
 	if (choice == LEFTOVERS_AUTO && job->attempt.outcome == OUTCOME_SUCCEEDED)
 		return true;
-	return leftovers_advance(job, choice == LEFTOVERS_KILL && job->stand_in.socket >= 0);
+	return leftovers_advance(job, choice == LEFTOVERS_KILL && job->stand_in.socket >= 0, restarting);
 }
 
 /* A stalled reader holds spotter as it would have held the job, and a signal ends that as it would have. */

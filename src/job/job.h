@@ -134,6 +134,9 @@ struct attempt_state {
 	bool line_closed;
 	struct output_snapshot last_output;
 	struct relay_step step;
+	usec_t next_look_at_leftovers;
+	bool leftovers_slept; /* at the last */
+	uint64_t leftovers_output;
 	usec_t terminated_at; /* when spotter sent SIGTERM to what is left */
 	usec_t killed_at;
 	unsigned cancels_before_phase;
@@ -235,7 +238,7 @@ void status_announce(struct job *job);
 void status_advance(struct job *job);
 
 /* leftovers.c. Returns whether they are dealt with. */
-bool leftovers_advance(struct job *job, bool with_daemons);
+bool leftovers_advance(struct job *job, bool with_daemons, bool restarting);
 
 /* signals.c */
 void signals_at_spotter(struct job *job, const siginfo_t *info, bool at_stand_in);

@@ -5,6 +5,9 @@
 
 /* Most follow their parent at once, and a `tee` should get to write its last lines. */
 #define NATURAL_END (250 * MILLISECOND)
+/* Before a restart that wait is cut short, if two looks this far apart find them all asleep. */
+#define SLEEP_LOOK (5 * MILLISECOND)
+#define SLEEPERS_MAX 1024
 #define SAY_WAITING_AFTER (3 * SECOND)
 /* A process in uninterruptible sleep outlives SIGKILL. */
 #define KILL_WAIT (15 * SECOND)
@@ -55,7 +58,41 @@ static bool grace_is_over(struct job *job, size_t survivors)
 	return false;
 }
 
-static bool end_survivors(struct job *job, const struct pids *survivors)
+static bool all_are_asleep(const struct pids *processes)
+{
+	size_t sleepers = 0;
+
+	FOREACH(pid, processes) {
+		AUTO(free_string) char *path = text_format("/proc/%d/task", *pid);
+		AUTO(close_directory) DIR *threads = opendir(path);
+		struct proc_status status;
+		if (!threads)
+			return false;
+		for (pid_t tid; (tid = proc_next_id(threads));)
+			if (++sleepers > SLEEPERS_MAX || proc_read_status(tid, &status) < 0 ||
+			    status.state != 'S')
+				return false;
+	}
+	return true;
+}
+
+/* What has had its parent's death and its last input, and sleeps on, is not about to end by itself. */
+static bool are_staying(struct job *job, const struct pids *survivors)
+{
+	struct attempt_state *attempt = &job->attempt;
+
+	if (!job_due(job, attempt->next_look_at_leftovers))
+		return false;
+	struct relay_flow flow = relay_flow(attempt->relay);
+	bool slept = attempt->leftovers_slept && flow.bytes == attempt->leftovers_output;
+	attempt->leftovers_slept = !flow.writing && all_are_asleep(survivors);
+	attempt->leftovers_output = flow.bytes;
+	attempt->next_look_at_leftovers = time_monotonic() + SLEEP_LOOK;
+	job_due(job, attempt->next_look_at_leftovers);
+	return slept && attempt->leftovers_slept;
+}
+
+static bool end_survivors(struct job *job, const struct pids *survivors, bool restarting)
 {
 	struct attempt_state *attempt = &job->attempt;
 	bool spotter_was_killed = job->stand_in.socket < 0;
@@ -67,7 +104,8 @@ static bool end_survivors(struct job *job, const struct pids *survivors)
 		return false;
 	}
 	if (!spotter_was_killed && attempt->terminated_at == 0) {
-		if (attempt->main_ended && !job_due(job, attempt->phase_started + NATURAL_END))
+		if (attempt->main_ended && !job_due(job, attempt->phase_started + NATURAL_END) &&
+		    !(restarting && are_staying(job, survivors)))
 			return false;
 		if ((!attempt->main_ended || attempt->outcome == OUTCOME_CANCELLED) &&
 		    !survey_may_stop_job(job))
@@ -90,10 +128,10 @@ static bool end_survivors(struct job *job, const struct pids *survivors)
 	return true;
 }
 
-bool leftovers_advance(struct job *job, bool with_daemons)
+bool leftovers_advance(struct job *job, bool with_daemons, bool restarting)
 {
 	struct pids survivors = tracer_survivors(job->tracer, with_daemons);
-	bool done = survivors.count == 0 || end_survivors(job, &survivors);
+	bool done = survivors.count == 0 || end_survivors(job, &survivors, restarting);
 
 	free(survivors.items);
 	/* Without ptrace, a grandchild's death is no event. */

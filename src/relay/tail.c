@@ -120,6 +120,7 @@ struct relay_flow relay_flow(const struct relay *relay)
 		flow.news += channel->output->news;
 		flow.rounds += channel->output->rounds;
 		flow.repeated_complaints += channel->output->repeated_complaints;
+		flow.writing |= channel->pump > 0 && writing_since != 0;
 		flow.blocked |= channel->pump > 0 && writing_since != 0 &&
 		                time_monotonic() - writing_since > BLOCKED_AFTER;
 	}

@@ -141,3 +141,13 @@ def test_without_ptrace_the_main_process_still_ends_with_the_supervisor(box):
     os.kill(box.read_pid("supervisor.pid"), signal.SIGKILL)
     assert process.finish().status == -signal.SIGKILL
     wait_until(lambda: not is_alive(job), "the job to die")
+
+
+def test_a_sleeping_leftover_may_clear_up_and_is_gone_before_a_restart(box):
+    box.write("survivor.sh", "trap 'echo cleared up; exit' TERM; sleep 600 & echo $$ >survivor.pid; wait")
+    job = f"""
+        if [ $SPOTTER_ATTEMPT = 1 ]; then {BACKGROUND} {AWAIT_SURVIVOR}; exit 3; fi
+        grep -s '^State:.[RSD]' /proc/$(cat survivor.pid)/status || echo alone
+    """
+    result = box.run("sh", "-c", job, options=["--restarts", "1", "--backoff", "0"])
+    assert (result.status, result.out) == (0, "cleared up\nalone\n")
