@@ -139,6 +139,9 @@ struct memory *memory_new(int fd);
 typedef int memory_reader(void *context, uint64_t address, void *ret, size_t length);
 struct memory *memory_new_from(memory_reader *read, void *context);
 void memory_free(struct memory **memory);
+/* Whether a read has failed that, by the mappings, should not have. They are borrowed. */
+void memory_expect(struct memory *memory, const struct mappings *mappings);
+bool memory_has_holes(const struct memory *memory);
 /* All of it, or -EFAULT. */
 int memory_read(struct memory *memory, uint64_t address, void *ret, size_t length);
 int memory_read_word(struct memory *memory, uint64_t address, uint64_t *ret);

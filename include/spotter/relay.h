@@ -49,6 +49,8 @@ void relay_close_job_fds(struct relay *relay);
 
 /* Asks the pumps to pass on all that the job has written so far. */
 void relay_flush(struct relay *relay);
+/* The same without the event loop, waiting so long for each pump. */
+void relay_await_flush(struct relay *relay, usec_t wait);
 bool relay_is_flushed(const struct relay *relay);
 
 /* The last lines, oldest first. */

@@ -154,5 +154,8 @@ struct pids tracer_survivors(struct tracer *tracer, bool with_daemons);
 void tracer_let_go(struct tracer *tracer);
 bool tracer_is_idle(const struct tracer *tracer);
 
-/* With no memory left: only keeps the job moving, and returns the main process's wait status. */
-int tracer_coast(struct tracer *tracer);
+/*
+ * In place of tracer_dispatch(), with no memory left: only keeps the job moving. Returns 1 with the main
+ * process's wait status when that ends, 0 when there is nothing to do, and -ECHILD when nothing is left.
+ */
+int tracer_coast(struct tracer *tracer, int *ret_wait_status);

@@ -46,6 +46,9 @@ int capture_finish(void *state, const struct strings *losses)
 	else
 		capture_describe_ending(capture);
 	capture_list_threads(capture);
+	if (capture->memory && memory_has_holes(capture->memory))
+		incident_add_gap(incident, "Some of the process's memory could not be read, so frames, names "
+		                           "or values may be missing.");
 	strings_add_all(&incident->gaps, losses);
 
 	return record_to_fd(&incident_record, incident, capture->result_fd);

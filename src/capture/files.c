@@ -6,7 +6,7 @@
 
 #include "internal.h"
 
-#define FILES_MAX 4096
+#define FILES_MAX 32768
 #define LIBRARY_MAPPINGS_MAX 8
 
 /* Mappings that are named like files but hold no data of the job's. */

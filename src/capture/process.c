@@ -96,6 +96,8 @@ void capture_modules(struct capture *capture)
 		if (thread->stopped)
 			held = thread->tid;
 	capture->memory = memory_new(target->memory_fd);
+	if (target->memory_fd >= 0)
+		memory_expect(capture->memory, &capture->mappings);
 	capture->native = native_new(held, target->proc_dir, capture->memory, &capture->mappings);
 	native_list_modules(capture->native, &capture->incident.modules);
 }

@@ -40,8 +40,9 @@ static void report_incident(const struct incident *incident, bool stored, const 
 	/* One write, so that the output of what is left of the job cannot land in the middle. */
 	FILE *out = open_memstream(&text, &length);
 	render_incident(out ? out : stderr, incident, &style);
-	if (out && fclose(out) == 0)
-		write_all(STDERR_FILENO, text, length);
+	if (out && (ferror(out) || fclose(out) != 0 || !text))
+		out_of_memory();
+	write_all(STDERR_FILENO, text, length);
 }
 
 static int check_step_pattern(const struct job_options *options, char **ret_error)
@@ -128,12 +129,21 @@ static char *refuse_options_of_one_rank(const struct job_options *options)
 		restarts ? "all must start again together" : "one could rename what another is saving");
 }
 
+static void refuse_for_want_of_memory(void)
+{
+	static const char message[] = "spotter: out of memory; the job is not started\n";
+
+	write_all(STDERR_FILENO, message, sizeof(message) - 1);
+	_exit(EXIT_CANNOT_START);
+}
+
 int verb_run(int argc, char **argv)
 {
 	const struct strings words = { argv + 1, (size_t)argc - 1 };
 	AUTO(job_options_clear) struct job_options options = { 0 };
 	AUTO(free_string) char *error = NULL;
 
+	set_out_of_memory_handler(refuse_for_want_of_memory);
 	int result = job_options_parse(&words, &options, &error);
 	if (result == JOB_OPTIONS_HELP_ASKED)
 		return print_help();

@@ -111,6 +111,10 @@ static void add_gaps(const struct job *job, const struct casualty *casualty, str
 		                 "spotter had not finished reading the process when this was stored");
 	else if (!casualty->output.taken && casualty->death.kind != INCIDENT_EXIT)
 		incident_add_gap(incident, "no stacks: the process was gone before it could be read");
+	if (job->starved)
+		incident_add_gap(
+			incident,
+			"spotter ran out of memory, and saw nothing from then on but how the job ended");
 	if (job->options->attach)
 		incident_add_gap(incident, "no output and no step: spotter attached to the job while it ran");
 	if (output_gap)

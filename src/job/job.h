@@ -52,6 +52,7 @@ struct casualty {
 	char *id;     /* once it has a record of its own */
 	bool unsaved; /* that record has changed */
 	bool to_print;
+	bool printing;
 	bool examine; /* the slower evidence is worth gathering */
 	bool stored_once;
 	bool uncommitted; /* saved as a draft, or by a save that is under way or has failed */
@@ -161,6 +162,7 @@ struct recorder {
 	bool lost;   /* the last commit kept nothing */
 	int message; /* a memfd, in which the worker says what went wrong */
 	pid_t printer;
+	unsigned failed_prints; /* in a row */
 	struct strings notices; /* lines that wait for the printer */
 };
 
@@ -198,6 +200,7 @@ struct job {
 	int terminal;       /* the controlling one, or -1 */
 	bool terminal_lent; /* to a process group that the main process made */
 	bool said_ready;
+	bool starved; /* the supervisor ran out of memory, and stopped watching */
 	usec_t next_tick;
 	usec_t wake; /* when to look again without an event */
 };
@@ -305,6 +308,8 @@ void vitals_advance(struct job *job);
 void vitals_child_ended(struct job *job, pid_t pid);
 /* Once the run's end is stored. Returns whether its samples are removed and its termination log written. */
 bool vitals_settle(struct job *job);
+/* The same, in a worker and without the loop. */
+void vitals_close_now(struct job *job);
 
 /* unit.c */
 void unit_advance(struct job *job);
@@ -393,8 +398,14 @@ void recorder_choose_reports(struct job *job);
 bool recorder_is_saved(const struct job *job);
 bool recorder_is_printed(const struct job *job);
 void recorder_worker_ended(struct job *job, pid_t pid, int wait_status);
+/* Without the loop: waits for the workers, and then, in a worker, stores and prints all that is left. */
+void recorder_await_workers(const struct job *job);
+void recorder_finish_now(struct job *job);
 /* Like say(), but never blocks the loop. */
 PRINTF_LIKE(2, 3) void job_say(struct job *job, const char *format, ...);
+
+/* coast.c */
+void coast_when_out_of_memory(struct job *job);
 
 /* supervisor.c */
 void job_release_descriptors(struct job *job);

@@ -8,7 +8,6 @@
 
 /* Earlier lines may show that the last holds a secret. */
 #define OUTPUT_LINES 50
-#define PROCESSES_MAX 4096
 
 static json_t *text_json(const char *text)
 {
@@ -79,8 +78,7 @@ static void gather(struct job *job, struct incident *facts)
 
 	SORT(&pids, compare_pids);
 	FOREACH(pid, &pids)
-		if (facts->others.count < PROCESSES_MAX)
-			add_process(*pid, facts);
+		add_process(*pid, facts);
 	free(pids.items);
 	facts->name = text_copy(job->run.name);
 	strings_add_all(&facts->process.command, &job->run.command);

@@ -9,7 +9,7 @@
 #include "job.h"
 
 #define SUBJECTS_AT_ONCE 2
-#define PROCESSES_MAX 256
+#define PROCESSES_MAX 1024
 #define SUBJECT_TIME_MAX (CAPTURE_TIME_MAX + 5 * SECOND)
 /* A process that dies while its threads are being stopped is never held. */
 #define PAUSE_POLL (100 * MILLISECOND)
@@ -244,8 +244,9 @@ struct casualty *looks_record(struct job *job, const struct looks *looks, struct
 	incident->hang = hang;
 	suspect_describe(looks, job->attempt.main_pid, incident);
 	incident->time = time_wall();
-	if (looks->count > 0 && looks->items[looks->count - 1].count >= PROCESSES_MAX)
-		incident_add_gap(incident, "Only %d processes were looked at.", PROCESSES_MAX);
+	if (job->looking->pids.count > PROCESSES_MAX)
+		incident_add_gap(incident, "Only %d of the %zu processes were looked at.", PROCESSES_MAX,
+		                 job->looking->pids.count);
 
 	casualty->death = (struct death){
 		.pid = (pid_t)incident->process.pid,

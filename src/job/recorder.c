@@ -24,6 +24,8 @@
 #define EARLY_REPORT_DELAY (10 * SECOND)
 #define EARLY_REPORTS_MAX 3
 #define LATE_REPORTS_MAX 3
+/* A printer may be short of memory, or the victim of the OOM killer, just when the job is. */
+#define PRINT_TRIES_MAX 3
 /* After this, an early report has scrolled away. */
 #define REPORT_AGAIN_AFTER (1 * MINUTE)
 
@@ -286,11 +288,29 @@ static void start_printing(struct job *job)
 
 	job->attempt.line_closed = job->attempt.concluded;
 	strings_clear(&recorder->notices);
-	FOREACH(casualty, &job->attempt.casualties)
-		if ((*casualty)->to_print) {
-			(*casualty)->to_print = false;
+	FOREACH(casualty, &job->attempt.casualties) {
+		(*casualty)->printing = (*casualty)->to_print;
+		(*casualty)->to_print = false;
+		if ((*casualty)->printing)
 			(*casualty)->printed = time_monotonic();
-		}
+	}
+}
+
+static void printer_ended(struct job *job, int wait_status)
+{
+	struct recorder *recorder = &job->recorder;
+
+	recorder->printer = 0;
+	recorder->failed_prints = wait_status == 0 ? 0 : recorder->failed_prints + 1;
+	FOREACH(casualty, &job->attempt.casualties) {
+		if (!(*casualty)->printing || wait_status == 0)
+			continue;
+		if (recorder->failed_prints < PRINT_TRIES_MAX)
+			(*casualty)->to_print = true;
+		else
+			job_say(job, "the report could not be printed; try: spotter show %s",
+			        (*casualty)->id);
+	}
 }
 
 void recorder_advance(struct job *job)
@@ -319,6 +339,29 @@ bool recorder_is_saved(const struct job *job)
 	return job->recorder.worker == 0 && !anything_unsaved(job);
 }
 
+void recorder_await_workers(const struct job *job)
+{
+	if (job->recorder.worker > 0)
+		worker_wait(job->recorder.worker);
+	if (job->recorder.printer > 0)
+		worker_wait(job->recorder.printer);
+}
+
+void recorder_finish_now(struct job *job)
+{
+	struct recorder *recorder = &job->recorder;
+	int status = 0;
+
+	FOREACH(casualty, &job->attempt.casualties)
+		(*casualty)->unsaved |= (*casualty)->id != NULL;
+	do {
+		start_saving(job);
+		if (recorder->worker > 0 && (status = worker_wait(recorder->worker)) >= 0)
+			recorder_worker_ended(job, recorder->worker, status);
+	} while (anything_unsaved(job));
+	print_in_worker(job);
+}
+
 bool recorder_is_printed(const struct job *job)
 {
 	return job->recorder.printer == 0 && job->recorder.notices.count == 0 && !anything_to_print(job) &&
@@ -330,7 +373,7 @@ void recorder_worker_ended(struct job *job, pid_t pid, int wait_status)
 	struct recorder *recorder = &job->recorder;
 
 	if (pid == recorder->printer)
-		recorder->printer = 0;
+		printer_ended(job, wait_status);
 	if (pid != recorder->worker)
 		return;
 

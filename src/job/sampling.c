@@ -15,7 +15,7 @@
 /* Memory that would reach its limit within the horizon is looked at this often. */
 #define GLANCE_INTERVAL_MIN (100 * MILLISECOND)
 #define CLIMB_HORIZON (3 * SECOND)
-#define SAMPLED_PROCESSES_MAX 1024
+#define SAMPLED_PROCESSES_MAX 4096
 #define FIRST_SURVEY (2 * SECOND)
 #define SURVEY_INTERVAL_MIN (10 * SECOND)
 #define SURVEY_INTERVAL_MAX (100 * SECOND)

@@ -42,7 +42,8 @@ static pid_t sender_of(const siginfo_t *info)
 	return info->si_code > 0 ? 0 : info->si_pid;
 }
 
-/* Returns NULL where too many are waiting. */
+static void settle_arrivals(struct job *job, size_t at_once);
+
 static struct arrival *note_arrival(struct job *job, const siginfo_t *info, enum place place)
 {
 	usec_t now = time_monotonic();
@@ -60,8 +61,9 @@ static struct arrival *note_arrival(struct job *job, const siginfo_t *info, enum
 			return arrival;
 		}
 	}
+	/* In a storm the oldest stop waiting, so that none is lost or overtaken. */
 	if (job->arrivals.count >= ARRIVALS_MAX)
-		return NULL;
+		settle_arrivals(job, ARRIVALS_MAX / 2);
 
 	struct arrival *arrival = PUSH(&job->arrivals);
 	*arrival = (struct arrival){ .info = *info,
@@ -135,11 +137,6 @@ void signals_at_spotter(struct job *job, const siginfo_t *info, bool at_stand_in
 		kill(job->attempt.main_pid, SIGWINCH);
 
 	struct arrival *arrival = note_arrival(job, info, at_stand_in ? AT_STAND_IN : AT_SUPERVISOR);
-	if (!arrival) {
-		if (at_stand_in && !job->attempt.main_ended)
-			kill(job->attempt.main_pid, info->si_signo);
-		return;
-	}
 	/* `kill 0` in the job's own clean-up is no request to stop. */
 	if (signal_cancels(info->si_signo) && !arrival->event.sender_in_job && !arrival->counted &&
 	    !job_ignores(job, info->si_signo)) {
@@ -153,7 +150,9 @@ static void restore_sender(struct job *job, siginfo_t *info)
 {
 	FOREACH(arrival, &job->arrivals)
 		if (arrival->forwarded && !arrival->forward_delivered &&
-		    arrival->info.si_signo == info->si_signo) {
+		    arrival->info.si_signo == info->si_signo &&
+		    (info->si_code != SI_QUEUE ||
+		     arrival->info.si_value.sival_ptr == info->si_value.sival_ptr)) {
 			arrival->forward_delivered = true;
 			*info = arrival->info;
 			return;
@@ -182,17 +181,17 @@ bool signals_at_main(struct job *job, struct traced_process *process, siginfo_t 
 	}
 	/* The sender's own copy, after spotter's: the job has had this signal. */
 	const struct arrival *arrival = note_arrival(job, info, AT_JOB);
-	return !arrival || !arrival->forward_delivered;
+	return !arrival->forward_delivered;
 }
 
-static void settle(struct job *job, struct arrival *arrival)
+static void settle(struct job *job, struct arrival *arrival, bool hurried)
 {
 	int signal = arrival->info.si_signo;
 	pid_t main_pid = job->attempt.main_pid;
 	bool to_group = arrival->at_stand_in && arrival->at_supervisor;
 
 	/* A request to stop that only spotter got can wait for the job to finish its save. */
-	if (arrival->counted && !to_group && !arrival->at_job && !job->attempt.main_ended &&
+	if (!hurried && arrival->counted && !to_group && !arrival->at_job && !job->attempt.main_ended &&
 	    (!survey_may_stop_job(job) || unit_awaits_save(job))) {
 		arrival->time = time_monotonic() - FORWARD_DELAY;
 		return;
@@ -222,16 +221,24 @@ static void settle(struct job *job, struct arrival *arrival)
 		kill(main_pid, signal);
 }
 
-void signals_advance(struct job *job)
+static void settle_arrivals(struct job *job, size_t at_once)
 {
+	usec_t now = time_monotonic();
 	size_t kept = 0;
 
 	FOREACH(arrival, &job->arrivals) {
 		bool at_spotter = arrival->at_stand_in || arrival->at_supervisor;
-		if (at_spotter && !arrival->settled && job_due(job, arrival->time + FORWARD_DELAY))
-			settle(job, arrival);
-		if ((at_spotter && !arrival->settled) || time_monotonic() - arrival->time < MATCH_WINDOW)
+		bool hurried = (size_t)(arrival - job->arrivals.items) < at_once;
+		if (at_spotter && !arrival->settled &&
+		    (hurried || job_due(job, arrival->time + FORWARD_DELAY)))
+			settle(job, arrival, hurried);
+		if ((at_spotter && !arrival->settled) || (!hurried && now - arrival->time < MATCH_WINDOW))
 			job->arrivals.items[kept++] = *arrival;
 	}
 	job->arrivals.count = kept;
+}
+
+void signals_advance(struct job *job)
+{
+	settle_arrivals(job, 0);
 }

@@ -173,24 +173,6 @@ void job_release_descriptors(struct job *job)
 	replace_fd_with_null(STDOUT_FILENO);
 }
 
-static struct job *the_job;
-
-/* Exiting would kill the job, so all else is given up to see it to its end. */
-static void coast(void)
-{
-	static const char message[] = "spotter: out of memory; the job goes on, unsupervised\n";
-	struct job *job = the_job;
-	int status = job->attempt.wait_status;
-
-	write_all(STDERR_FILENO, message, sizeof(message) - 1);
-	if (job->attempt.main_pid <= 0)
-		status = W_EXITCODE(EXIT_CANNOT_START, 0);
-	else if (!job->attempt.main_ended)
-		status = tracer_coast(job->tracer);
-	stand_in_order(&job->stand_in, (struct order){ .kind = ORDER_EXIT, .wait_status = status });
-	_exit(EXIT_SUCCESS);
-}
-
 static void describe_run(struct job *job)
 {
 	char host[HOST_NAME_MAX + 1] = "";
@@ -273,8 +255,7 @@ void supervisor_run(const struct job_options *options, job_reporter report,
 		.recorder.message = -1,
 		.terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC),
 	};
-	the_job = job;
-	set_out_of_memory_handler(coast);
+	coast_when_out_of_memory(job);
 	store_give_up_on_stalls();
 
 	int r = open_loop(job);

@@ -263,6 +263,12 @@ void vitals_child_ended(struct job *job, pid_t pid)
 	close_fd(&vitals->news);
 }
 
+void vitals_close_now(struct job *job)
+{
+	if (job->vitals && !job->vitals->closed)
+		close_in_worker(job);
+}
+
 bool vitals_settle(struct job *job)
 {
 	struct vitals *vitals = job->vitals;

@@ -11,7 +11,7 @@
 
 #include "keeper.h"
 
-#define ENTRIES_MAX 65536
+#define ENTRIES_MAX 500000
 #define CHUNK (16 * MIB)
 #define MARGIN_SHARE 20
 #define MARGIN_MAX (1024 * MIB)

@@ -5,7 +5,7 @@
 
 #include <spotter/proc.h>
 
-#define DESCRIPTORS_MAX 16384
+#define DESCRIPTORS_MAX 131072
 #define FDINFO_BYTES_MAX (4 * KIB)
 #define DELETED_SUFFIX " (deleted)"
 

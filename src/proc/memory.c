@@ -18,6 +18,8 @@ struct memory {
 	memory_reader *read;
 	void *context;
 	int fd;
+	const struct mappings *mappings;
+	bool has_holes;
 	struct block blocks[BLOCK_COUNT];
 };
 
@@ -54,6 +56,33 @@ void memory_free(struct memory **memory)
 	free(TAKE(*memory));
 }
 
+void memory_expect(struct memory *memory, const struct mappings *mappings)
+{
+	memory->mappings = mappings;
+}
+
+bool memory_has_holes(const struct memory *memory)
+{
+	return memory->has_holes;
+}
+
+/* Wild pointers are tried all the time, and a device or a shared file may be unreadable by nature. */
+static bool should_be_readable(const struct memory *memory, uint64_t address, size_t length)
+{
+	const struct mapping *mapping = memory->mappings ? mappings_find(memory->mappings, address) : NULL;
+
+	return mapping && mapping->readable && !mapping->shared && length <= mapping->end - address &&
+	       !text_after_prefix(mapping->path, "/dev/") && !text_after_prefix(mapping->path, "[v");
+}
+
+static int fetch(struct memory *memory, uint64_t address, void *ret, size_t length)
+{
+	int r = memory->read(memory->context, address, ret, length);
+
+	memory->has_holes |= r < 0 && should_be_readable(memory, address, length);
+	return r;
+}
+
 static const uint8_t *cached_bytes(struct memory *memory, uint64_t address, size_t *ret_available)
 {
 	struct block *block = &memory->blocks[address / BLOCK_BYTES % BLOCK_COUNT];
@@ -61,7 +90,7 @@ static const uint8_t *cached_bytes(struct memory *memory, uint64_t address, size
 
 	if (!block->filled || block->address != address - within) {
 		block->address = address - within;
-		block->filled = memory->read(memory->context, block->address, block->bytes, BLOCK_BYTES) == 0;
+		block->filled = fetch(memory, block->address, block->bytes, BLOCK_BYTES) == 0;
 	}
 	*ret_available = BLOCK_BYTES - within;
 	return block->filled ? block->bytes + within : NULL;
@@ -70,7 +99,7 @@ static const uint8_t *cached_bytes(struct memory *memory, uint64_t address, size
 int memory_read(struct memory *memory, uint64_t address, void *ret, size_t length)
 {
 	if (length > BLOCK_BYTES)
-		return memory->read(memory->context, address, ret, length);
+		return fetch(memory, address, ret, length);
 
 	for (size_t done = 0, available = 0; done < length; done += available) {
 		const uint8_t *bytes = cached_bytes(memory, address + done, &available);

@@ -7,7 +7,7 @@
 #include <spotter/proc/view.h>
 
 #define STATUS_BYTES_MAX (1 * MIB) /* the list of groups can be long */
-#define LIST_BYTES_MAX (1 * MIB)
+#define LIST_BYTES_MAX (6 * MIB)   /* the most that exec takes */
 #define STAT_BYTES_MAX (4 * KIB)
 #define FORK_DEPTH_MAX 64
 #define FORKED_WITHOUT_EXEC 0x40 /* the kernel's PF_FORKNOEXEC */

@@ -2,7 +2,7 @@
 #include "internal.h"
 
 #define INTERPRETERS_MAX 1024
-#define THREAD_STATES_MAX 8192
+#define THREAD_STATES_MAX 32768
 #define SWITCH_INTERVAL_MAX ((uint64_t)DAY * 365)
 
 uint64_t runtime_first_interpreter(struct memory *memory, const struct python_location *location,

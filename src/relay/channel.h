@@ -30,6 +30,7 @@ struct record_of_output {
 	_Atomic uint64_t length;
 	_Atomic uint64_t marks_made;
 	atomic_bool reader_left;
+	atomic_bool starved; /* the last search for the step ran out of memory */
 	atomic_bool step_found;
 	atomic_bool skipped_since_step;
 	_Atomic int64_t step;

@@ -1,6 +1,7 @@
 /* The process that copies one stream to its destination, and records it on the way. */
 #include <fcntl.h>
 #include <poll.h>
+#include <setjmp.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -38,20 +39,21 @@ struct pump {
 	usec_t keyboard_paused_until;
 };
 
-static void scan_for_step(struct pump *pump)
+static void scan(struct pump *pump)
 {
 	struct record_of_output *output = pump->output;
 	uint64_t length = output->length;
-	AUTO(free_string) char *error = NULL;
 
 	if (pump->scanned == length)
 		return;
 	/* Once the supervisor has gone, nobody wants the step. */
-	if (pump->control < 0 ||
-	    (!pump->steps && step_reader_new(pump->step_pattern, &pump->steps, &error) < 0)) {
+	if (pump->control < 0) {
 		pump->scanned = length;
 		return;
 	}
+	/* The pattern was checked with the options. */
+	if (!pump->steps && step_reader_new(pump->step_pattern, &pump->steps, NULL) < 0)
+		out_of_memory();
 	bool small_batch = length - pump->scanned < SMALL_BATCH_BYTES;
 	if (length - pump->scanned > SCAN_BYTES_MAX) {
 		pump->scanned = length - SCAN_BYTES_MAX;
@@ -79,7 +81,26 @@ static void scan_for_step(struct pump *pump)
 		output->step_found = true;
 	}
 	output->step_strength = reading.strength;
+	output->starved = false;
 	pump->next_scan = now + SCAN_INTERVAL;
+}
+
+static jmp_buf scan_abandoned;
+
+static void abandon_scan(void)
+{
+	longjmp(scan_abandoned, 1);
+}
+
+/* Nothing else in a pump allocates. Exiting for want of memory would break the job's pipe. */
+static void scan_for_step(struct pump *pump)
+{
+	if (setjmp(scan_abandoned) == 0) {
+		scan(pump);
+		return;
+	}
+	pump->output->starved = pump->output->skipped_since_step = true;
+	pump->next_scan = time_monotonic() + SCAN_INTERVAL;
 }
 
 static struct iovec free_span(const struct pump *pump)
@@ -258,7 +279,7 @@ void pump_run(struct channel *channel, int control, const char *step_pattern)
 	};
 
 	prctl(PR_SET_NAME, HELPER_NAME_PREFIX "relay");
-	set_out_of_memory_handler(NULL);
+	set_out_of_memory_handler(abandon_scan);
 	/* Holding any other descriptor would keep its reader from seeing the end. */
 	close_other_fds((int[]){ channel->source, control }, 2);
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)

@@ -1,5 +1,6 @@
 /* Decides how each stream is relayed, starts the pumps, and talks to them. */
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -224,6 +225,16 @@ void relay_flush(struct relay *relay)
 			channel->flushes_pending++;
 }
 
+void relay_await_flush(struct relay *relay, usec_t wait)
+{
+	relay_flush(relay);
+	FOREACH_CHANNEL(channel, relay)
+		while (channel->flushes_pending > 0 &&
+		       poll(&(struct pollfd){ .fd = channel->control, .events = POLLIN }, 1,
+		            (int)(wait / MILLISECOND)) > 0)
+			on_answer(NULL, channel->control, 0, channel);
+}
+
 bool relay_is_flushed(const struct relay *relay)
 {
 	FOREACH_CHANNEL(channel, relay)
@@ -234,6 +245,9 @@ bool relay_is_flushed(const struct relay *relay)
 
 const char *relay_gap(const struct relay *relay)
 {
+	FOREACH_CHANNEL(channel, relay)
+		if (!relay->gap && channel->output->starved)
+			return "the step may be missing or old: spotter ran out of memory to look for it";
 	return relay->gap;
 }
 

@@ -5,7 +5,7 @@
 #include "internal.h"
 
 #define SMALL_FILE_MAX (64 * KIB)
-#define DESCRIPTORS_COUNTED_MAX 131072
+#define DESCRIPTORS_COUNTED_MAX 1048576 /* the most that Linux allows by default */
 /* A process opens its GPUs early. */
 #define DESCRIPTORS_NAMED_MAX 256
 #define MAPS_BYTES_MAX (32 * MIB)
@@ -81,7 +81,7 @@ static struct maybe count_mappings(const char *folder)
 		for (ssize_t i = 0; i < length; i++)
 			if (chunk[i] == '\n')
 				count = known(count.value + 1);
-	return count;
+	return length == 0 ? count : (struct maybe){ 0 };
 }
 
 void counts_read(pid_t pid, int64_t *tasks, struct resource_facts *facts)

@@ -281,7 +281,7 @@ usec_t stops_run_timers(struct tracer *tracer, usec_t now)
 	return tracer->sweep_due;
 }
 
-int tracer_coast(struct tracer *tracer)
+int tracer_coast(struct tracer *tracer, int *ret_wait_status)
 {
 	struct traced_process *process = NULL;
 
@@ -294,13 +294,18 @@ int tracer_coast(struct tracer *tracer)
 		struct wait_report report = { 0 };
 		if (tracer->reports_handled < tracer->reports.count)
 			report = tracer->reports.items[tracer->reports_handled++];
-		else if ((report.tid = waitpid(-1, &report.status, __WALL)) < 0)
-			return -errno;
+		else if ((report.tid = waitpid(-1, &report.status, __WALL | WNOHANG)) <= 0)
+			return report.tid < 0 ? -errno : 0;
 
 		enum stop_kind kind = stop_classify(report.status);
 		struct traced_thread *thread = thread_find(tracer, report.tid);
-		if (kind == STOP_GONE && report.tid == tracer->main_pid)
-			return report.status;
+		if (kind == STOP_GONE && report.tid == tracer->main_pid) {
+			*ret_wait_status = report.status;
+			return 1;
+		}
+		/* What was noted of an earlier signal must not pass for this one's. */
+		if (kind == STOP_SIGNAL && thread)
+			memset(thread->process->signals, 0, sizeof(thread->process->signals));
 		if (kind == STOP_SYSCALL && thread)
 			repair_syscall_stop(thread);
 		int request = thread && thread->repair ? PTRACE_SYSCALL : PTRACE_CONT;

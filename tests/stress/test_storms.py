@@ -139,11 +139,11 @@ def test_signals_sent_to_spotter_arrive_whole_and_in_order(box, size):
     """))
     job.expect("ready")
     box.execute(*box.python(f"""
-        import ctypes, signal
-        send = ctypes.CDLL(None).sigqueue
+        import ctypes, errno, signal
+        send = ctypes.CDLL(None, use_errno=True).sigqueue
         for value in range({count}):
             while send({job.pid}, int(signal.SIGRTMIN), ctypes.c_void_p(value)) != 0:
-                pass
+                assert ctypes.get_errno() == errno.EAGAIN
     """, "sender.py"))
     assert job.finish().out == "ready\nTrue\n"
 

@@ -7,6 +7,7 @@
  *   faults    Survives COUNT faults at many places, and then has a real one.
  *   flood     Writes COUNT MiB with no newline, and crashes.
  */
+#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -85,8 +86,11 @@ static void forks(int count)
 		long sum = 0;
 		for (int begun = 0, ended = 0, status; ended < count;)
 			if (begun < count && begun - ended < AT_ONCE) {
-				if (fork() == 0)
+				pid_t child = fork();
+				if (child == 0)
 					be_child(begun);
+				if (child < 0)
+					exit(2);
 				begun++;
 			} else if (wait(&status) > 0) {
 				sum += status;
@@ -110,18 +114,23 @@ static void receive(int number, siginfo_t *info, void *context)
 	received++;
 }
 
-static _Noreturn void send_all(int sender, int count)
+/* The parent is named beforehand: were it to die, getppid() would name a process outside the test. */
+static _Noreturn void send_all(pid_t parent, int sender, int count)
 {
 	for (int i = 0; i < count; i++) {
-		while (sigqueue(getppid(), SIGRTMIN, (union sigval){ .sival_int = i * SENDERS + sender }) < 0)
+		while (sigqueue(parent, SIGRTMIN, (union sigval){ .sival_int = i * SENDERS + sender }) < 0) {
+			if (errno != EAGAIN || getppid() != parent)
+				_exit(2);
 			sched_yield();
-		kill(getppid(), SIGWINCH);
+		}
+		kill(parent, SIGWINCH);
 	}
 	_exit(0);
 }
 
 static void signals(int count)
 {
+	pid_t self = getpid();
 	sigset_t only, none;
 
 	sigemptyset(&none);
@@ -136,7 +145,7 @@ static void signals(int count)
 		for (int i = 0; i < SENDERS; i++) {
 			expected[i] = 0;
 			if ((senders[i] = fork()) == 0)
-				send_all(i, count);
+				send_all(self, i, count);
 		}
 		while (received < SENDERS * count)
 			sigsuspend(&none);
