@@ -3,7 +3,7 @@
 
 #include "internal.h"
 
-#define FRAME_VALUES_MAX 48
+#define FRAME_VALUES_MAX 128
 #define FIRST_THREAD_VALUES_MAX 1500
 #define OTHER_THREAD_VALUES_MAX 400
 #define OTHER_THREADS_VALUES_MAX 4000 /* together */
@@ -91,11 +91,21 @@ void capture_python_frames(struct capture *capture)
 static void read_values(struct capture *capture, const struct capture_thread *thread, size_t budget)
 {
 	const struct python_stack *stack = python_stack_of(capture, thread);
+	bool cut = false;
 
-	for (size_t i = 0; i < stack->places.count; i++)
-		if (i < INNER_FRAMES_WITH_VALUES || i + OUTER_FRAMES_WITH_VALUES >= stack->places.count)
-			budget -= python_read_values(capture->python, stack->places.items[i].frame,
-			                             MIN(budget, FRAME_VALUES_MAX));
+	for (size_t i = 0; i < stack->places.count; i++) {
+		bool wanted =
+			i < INNER_FRAMES_WITH_VALUES || i + OUTER_FRAMES_WITH_VALUES >= stack->places.count;
+		size_t limit = wanted ? MIN(budget, FRAME_VALUES_MAX) : 0;
+		size_t count =
+			limit > 0 ? python_read_values(capture->python, stack->places.items[i].frame, limit)
+				  : 0;
+		budget -= count;
+		cut |= count == limit;
+	}
+	if (cut)
+		incident_add_gap(&capture->incident,
+		                 "Some Python variables are left out: there are too many.");
 }
 
 void capture_python_values(struct capture *capture)

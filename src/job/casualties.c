@@ -11,6 +11,7 @@
 #define CRASHES_MAX 256
 #define OTHER_DEATHS_MAX 512
 #define OTHER_CAPTURES_MAX 16
+#define CASCADE_PAUSE (1 * SECOND)
 #define OUTPUT_LINES_MAX 200
 /* Enough for a RecursionError: a thousand frames of three lines. */
 #define TRACEBACK_LINES_MAX 4000
@@ -72,21 +73,33 @@ static bool is_forgettable(const struct casualty *casualty)
 	       !casualty->death.ranked;
 }
 
-/* A job may run for weeks with a child that fails every minute. */
+static bool may_begin_cascade(const struct attempt_state *attempt, const struct death *death)
+{
+	size_t count = attempt->casualties.count;
+
+	return (death->signal == SIGKILL && !death->ended_on_purpose) || count == 0 ||
+	       death->died - attempt->casualties.items[count - 1]->death.died > CASCADE_PAUSE;
+}
+
+/*
+ * A job may run for weeks with a child that fails every minute. Those that may have begun a cascade are
+ * counted apart, so that the rest of a large pool cannot push out the death that they followed.
+ */
 static void forget_old_deaths(struct job *job)
 {
 	struct attempt_state *attempt = &job->attempt;
-	size_t deaths = 0;
-	size_t captures = 0;
+	size_t deaths[2] = { 0 };
+	size_t captures[2] = { 0 };
 
 	for (size_t i = attempt->casualties.count; i-- > 0;) {
 		struct casualty **slot = &attempt->casualties.items[i];
 		if (!is_forgettable(*slot))
 			continue;
 		bool captured = (*slot)->output.taken;
-		deaths++;
-		captures += captured;
-		if (deaths > OTHER_DEATHS_MAX || (captured && captures > OTHER_CAPTURES_MAX)) {
+		bool first = (*slot)->may_begin_cascade;
+		if (++deaths[first] > OTHER_DEATHS_MAX ||
+		    (captured && ++captures[first] > OTHER_CAPTURES_MAX)) {
+			attempt->last_forgotten = MAX(attempt->last_forgotten, (*slot)->death.died);
 			casualty_free(job, *slot);
 			memmove(slot, slot + 1,
 			        (--attempt->casualties.count - i) * sizeof(struct casualty *));
@@ -210,6 +223,7 @@ static struct casualty *casualty_add(struct job *job, struct traced_process *pro
 	job->attempt.crashes += crashed;
 	job->attempt.blame_is_stale |= crashed;
 
+	casualty->may_begin_cascade = may_begin_cascade(&job->attempt, &casualty->death);
 	forget_old_deaths(job);
 	*PUSH(&job->attempt.casualties) = casualty;
 	facts->user = casualty;

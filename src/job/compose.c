@@ -121,6 +121,9 @@ static void add_gaps(const struct job *job, const struct casualty *casualty, str
 		incident_add_gap(incident, "%s", output_gap);
 	if (job->attempt.output_stalled)
 		incident_add_gap(incident, "the last output may be missing: whatever reads it had stalled");
+	if (!casualty->live && job->attempt.last_forgotten != 0 &&
+	    casualty->death.died - job->attempt.last_forgotten < AFTERMATH)
+		incident_add_gap(incident, "some deaths around this one are left out: there were too many");
 	if (job->attempt.crashes_left_out > 0)
 		incident_add_gap(incident, "%zu more crashes in this attempt were only counted",
 		                 job->attempt.crashes_left_out);

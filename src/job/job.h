@@ -48,6 +48,7 @@ struct casualty {
 	int capture_result;
 	usec_t capture_started;
 	bool ended_by_spotter;
+	bool may_begin_cascade;
 	unsigned steps_since;
 	char *id;     /* once it has a record of its own */
 	bool unsaved; /* that record has changed */
@@ -121,6 +122,7 @@ struct attempt_state {
 	VECTOR(struct casualty *) casualties;
 	size_t crashes;
 	size_t crashes_left_out;
+	usec_t last_forgotten; /* the latest of the deaths that had to make way */
 	size_t early_reports;
 	struct casualty *strict_failure;
 	struct casualty *hang_failure; /* set it to end the attempt for this hang */

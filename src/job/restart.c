@@ -61,7 +61,8 @@ static void describe_skipped(struct buffer *line, const struct checkpoints *skip
 		buffer_add_text(line, ")");
 	}
 	if (skipped->count > SKIPPED_NAMED_MAX)
-		buffer_addf(line, " and %zu more", skipped->count - SKIPPED_NAMED_MAX);
+		buffer_addf(line, " and %s%zu more", skipped->count == SKIPPED_KEPT_MAX ? "at least " : "",
+		            skipped->count - SKIPPED_NAMED_MAX);
 }
 
 /* The furthest that the run has come, since an attempt that failed to load made no step. */

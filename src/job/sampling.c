@@ -104,8 +104,9 @@ void sampling_take(struct job *job)
 	struct pids pids = tracer_survivors(job->tracer, true);
 	struct relay_step step = relay_step(job->attempt.relay);
 
+	/* Unknown is better than a sum over some of them. */
 	resource_watch_sample(sampling->watch, job->attempt.main_pid, pids.items,
-	                      MIN(pids.count, SAMPLED_PROCESSES_MAX),
+	                      pids.count <= SAMPLED_PROCESSES_MAX ? pids.count : 0,
 	                      (struct maybe){ step.found, step.step });
 	sampling->sampled = now;
 	sampling->next_sample = next_turn(now, SAMPLE_THRIFT, SAMPLE_INTERVAL_MIN, SAMPLE_INTERVAL_MAX);

@@ -66,9 +66,10 @@ void mappings_parse(const char *text, struct mappings *ret)
 int proc_read_mappings(int proc_dir, struct mappings *ret)
 {
 	AUTO(free_string) char *text = NULL;
-	int r = read_file_at(proc_dir, "maps", MAPS_BYTES_MAX, &text, NULL);
-	if (r < 0)
-		return r;
+	size_t length = 0;
+	int r = read_file_at(proc_dir, "maps", MAPS_BYTES_MAX, &text, &length);
+	if (r < 0 || length == MAPS_BYTES_MAX)
+		return r < 0 ? r : -EFBIG;
 	mappings_parse(text, ret);
 	return ret->count > 0 ? 0 : -ESRCH;
 }

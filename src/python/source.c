@@ -67,9 +67,10 @@ static int source_load(int proc_dir, const char *path, usec_t started, struct so
 	if (fd < 0)
 		return fd;
 	/* Some files of /proc are regular and empty, yet a read of them waits or takes something away. */
-	if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size == 0 ||
-	    (size_t)status.st_size > SOURCE_BYTES_MAX)
+	if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
 		return -EINVAL;
+	if ((size_t)status.st_size > SOURCE_BYTES_MAX)
+		return -EFBIG;
 	if (has_changed(&status, started))
 		return -ESTALE;
 
@@ -133,11 +134,15 @@ void python_read_source(struct python *python, int proc_dir, usec_t started)
 	size_t changed = 0;
 
 	list_files(python, &paths);
+	if (paths.count == SOURCE_FILES_MAX)
+		strings_addf(&python->gaps, "The text of only %d Python files is shown.", SOURCE_FILES_MAX);
 	FOREACH(path, &paths) {
 		AUTO(source_clear) struct source source = { 0 };
 		int r = source_load(proc_dir, *path, started, &source);
 		if (r >= 0)
 			fill_frames(python, *path, &source);
+		if (r == -EFBIG)
+			strings_addf(&python->gaps, "%s is too large, so its text is not shown.", *path);
 		if (r == -ESTALE && ++changed <= CHANGED_FILES_NAMED_MAX)
 			strings_addf(&python->gaps,
 			             "%s changed after the program started, so its text is not shown.",

@@ -208,5 +208,7 @@ void incident_anonymise(struct incident *incident, struct run *run)
 	FOREACH(settled, &visit.settled)
 		*settled->slot = settled->text;
 	free(visit.settled.items);
+	if (visit.identity.overflowed)
+		incident_add_gap(incident, "whether every host's name was removed: the job has too many");
 	identity_clear(&visit.identity);
 }

@@ -3,7 +3,9 @@
 
 #include "identity.h"
 
-#define NAMES_MAX 512
+/* Each name is tried at every word of a report. A large job's lists must leave room for its user. */
+#define NAMES_MAX 1024
+#define LISTED_NAMES_MAX 512
 #define NAME_LENGTH_MAX 255
 #define DISTINCT_LENGTH_MIN 3
 #define DIGITS "0123456789"
@@ -39,10 +41,16 @@ const char *identity_label(const struct identity *identity, const char *name, bo
 	return NULL;
 }
 
+static bool has_room(struct identity *identity, size_t limit)
+{
+	identity->overflowed |= identity->names.count >= limit;
+	return identity->names.count < limit;
+}
+
 static void add_name(struct identity *identity, const char *name, const char *label, bool is_host)
 {
-	if (name[0] == '\0' || strlen(name) > NAME_LENGTH_MAX || identity->names.count >= NAMES_MAX ||
-	    identity_label(identity, name, is_host))
+	if (name[0] == '\0' || strlen(name) > NAME_LENGTH_MAX || identity_label(identity, name, is_host) ||
+	    !has_room(identity, NAMES_MAX))
 		return;
 	*PUSH(&identity->names) =
 		(struct known_name){ text_copy(name), text_copy(label), is_host, is_ordinary(name) };
@@ -117,7 +125,10 @@ static void learn_host_range(struct identity *identity, const char *hosts)
 		int digits = (int)(end - at);
 		unsigned long last = *end == '-' ? strtoul(end + 1, &end, 10) : first;
 
-		for (unsigned long i = 0; first <= last && i <= last - first && i < NAMES_MAX; i++) {
+		/* The first stands for its siblings, so it is learnt even when the rest are too many. */
+		for (unsigned long i = 0; first <= last && i <= last - first && i < LISTED_NAMES_MAX; i++) {
+			if ((at > opening + 1 || i > 0) && !has_room(identity, LISTED_NAMES_MAX))
+				return;
 			AUTO(free_string)
 			char *name = text_format("%.*s%0*lu%s", (int)(opening - hosts), hosts, digits,
 			                         first + i, closing + 1);
@@ -132,7 +143,7 @@ void identity_learn_host_list(struct identity *identity, const char *list)
 	const char *start = strstr(list, "://") ? strstr(list, "://") + strlen("://") : list;
 	bool in_range = false;
 
-	for (const char *at = start; identity->names.count < NAMES_MAX; at++) {
+	for (const char *at = start;; at++) {
 		in_range = *at == '[' || (in_range && *at != ']');
 		if (*at != '\0' && (in_range || !strchr(", ;/", *at)))
 			continue;
@@ -141,7 +152,7 @@ void identity_learn_host_list(struct identity *identity, const char *list)
 		/* LSF puts a count of slots after each host. */
 		if (hosts[strspn(hosts, DIGITS)] != '\0')
 			learn_host_range(identity, hosts);
-		if (*at == '\0' || *at == '/')
+		if (*at == '\0' || *at == '/' || !has_room(identity, LISTED_NAMES_MAX))
 			return;
 		start = at + 1;
 	}

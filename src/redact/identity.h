@@ -21,6 +21,7 @@ struct identity {
 	struct strings homes;
 	VECTOR(struct known_name) names;
 	size_t host_count;
+	bool overflowed;         /* some names were not learnt */
 	struct strings domains;  /* ".cluster.example.org" */
 	struct strings versions; /* which may look like addresses: 10.3.2.106 */
 };

@@ -234,6 +234,9 @@ void incident_redact(struct incident *incident)
 	spare(&visit, &incident->host);
 	redact_frames(&visit, incident);
 	visit_record(&visit, &incident_record, incident);
+	if (secrets_overflowed(secrets))
+		incident_add_gap(incident, "whether a secret is repeated where nothing marks it as one: "
+		                           "there were too many to look for");
 }
 
 void run_redact(struct run *run)

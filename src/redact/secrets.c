@@ -116,6 +116,11 @@ void secrets_learn_value(struct secrets *secrets, const char *value, size_t leng
 		strings_take(&secrets->learnt, TAKE(copy));
 }
 
+bool secrets_overflowed(const struct secrets *secrets)
+{
+	return secrets->learnt.count == LEARNT_COUNT_MAX;
+}
+
 static char *text_of_range(const char *text, struct range range)
 {
 	return text_copy_n(text + range.start, range.end - range.start);

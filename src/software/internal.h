@@ -5,6 +5,7 @@
 #include <spotter/software.h>
 
 #define LIBRARIES_MAX 4096
+#define PACKAGES_MAX 5000
 #define FOLDER_ENTRIES_MAX 50000
 
 /* files.c. Only regular files are read, so a pipe in a file's place holds nothing up. */

@@ -3,8 +3,6 @@
 
 #include "internal.h"
 
-#define PACKAGES_MAX 5000
-
 bool python_is_program(const char *path)
 {
 	const char *rest = text_after_prefix(path_base_name(path), "python");

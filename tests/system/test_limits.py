@@ -1,0 +1,137 @@
+"""Past each limit of docs/limits.md there is a refusal or a stated gap, and the rest of the report holds."""
+
+import re
+import signal
+import subprocess
+import textwrap
+
+import pytest
+
+from harness import functions
+
+
+def crash(box, source, **how):
+    """Runs Python that calls crash(), and gives the incident."""
+    prelude = "import ctypes, os, sys, threading\ncrash = lambda: ctypes.string_at(8)\n"
+    result = box.run(*box.python(prelude + textwrap.dedent(source)), **how)
+    incident = box.incident()
+    assert result.status == -signal.SIGSEGV and "ffi_call" in functions(incident)
+    return incident
+
+
+def frame(incident, function):
+    return next(each for each in incident["threads"][0]["frames"] if each["function"] == function)
+
+
+def has_gap(incident, text):
+    return any(text in gap for gap in incident["gaps"])
+
+
+@pytest.mark.parametrize("count, kept", [(127, 127), (2000, 128)])
+def test_variables_of_a_frame(box, count, kept):
+    incident = crash(box, f"""
+        exec("def wide():\\n" + "".join(f" v{{i}} = {{i}}\\n" for i in range({count})) + " crash()")
+        wide()
+    """)
+    assert frame(incident, "wide")["locals"] == {f"v{i}": str(i) for i in range(kept)}
+    assert has_gap(incident, "variables are left out") == (kept < count)
+
+
+def test_frames_of_a_stack(box):
+    incident = crash(box, """
+        def down(depth):
+            return down(depth - 1) if depth else crash()
+        sys.setrecursionlimit(20_000)
+        down(10_000 - 4)
+    """)
+    assert sum(each["kind"] == "python" for each in incident["threads"][0]["frames"]) == 512 + 256
+    assert has_gap(incident, f"{10_000 - 512 - 256} Python frames in the middle")
+
+
+def test_size_of_a_source_file(box):
+    incident = crash(box, "crash()\n" + "#" * (8 << 20))
+    assert frame(incident, "<module>").get("source") is None and has_gap(incident, "job.py is too large")
+
+
+def test_number_of_source_files(box):
+    incident = crash(box, """
+        for number in range(600):
+            crash = eval(compile("lambda inner: lambda: inner()", f"f{number}.py", "eval"))(crash)
+        crash()
+    """)
+    assert has_gap(incident, "only 512 Python files")
+
+
+def test_lines_of_output(box):
+    incident = crash(box, """
+        print(*range(1000), "x" * 5000, sep="\\n", flush=True)
+        crash()
+    """)
+    assert incident["output"] == [*map(str, range(801, 1000)), "x" * 1000 + "..."]
+
+
+def test_secrets_to_look_for(box):
+    incident = crash(box, """
+        for line in range(200):
+            print(*(f"password=s3cr3t-{line}-{column}" for column in range(3)), flush=True)
+        crash()
+    """)
+    assert "s3cr3t" not in "".join(incident["output"]) and has_gap(incident, "too many to look for")
+
+
+def test_packages(box):
+    site = box.mkdir("site")
+    for number in range(5001):
+        (site / f"p{number}-1.0.dist-info").mkdir()
+    assert has_gap(crash(box, "crash()", env={"PYTHONPATH": site}), "packages are not recorded")
+
+
+def test_hosts_of_a_large_job_leave_room_for_other_names(box):
+    box.run("sh", "-c", 'echo "$@"; exit 1', "sh", "--master_addr=polonium", "thorium1999", "mcurie",
+            env={"SLURM_JOB_NODELIST": "thorium[0001-2000]", "SLURM_JOB_USER": "mcurie", "USER": "mcurie"})
+    report = box.spotter("show", "--markdown", "--full").out
+    assert re.findall("mcurie|polonium|thorium", report) == [] and "the job has too many" in report
+
+
+def test_a_large_pool_does_not_push_out_the_death_that_it_followed(box):
+    result = box.run(*box.python("""
+        import os, signal, sys, time
+        source, sink = os.pipe()
+        def start():
+            if pid := os.fork():
+                return pid
+            os.close(sink)
+            time.sleep(0.4)  # One that fails sooner is taken for a probe.
+            os.read(source, 1)
+            os._exit(1)
+        victim, *rest = [start() for _ in range(20)]
+        os.kill(victim, signal.SIGKILL)
+        os.waitpid(victim, 0)
+        os.close(sink)
+        for pid in rest:
+            os.waitpid(pid, 0)
+        print(victim)
+        sys.exit(1)
+    """))
+    incident = box.incident()
+    assert incident["process"]["pid"] == int(result.out) and has_gap(incident, "deaths around this one")
+
+
+def test_requests_at_once(box):
+    job = box.launch("sh", "-c", "echo ready; exec cat", stdin=subprocess.PIPE)
+    job.expect("ready")
+    for result in [each.finish() for each in [box.start("spotter", "dump") for _ in range(24)]]:
+        assert "cat" in result.out if result.status == 0 else "try again" in result.err
+    job.popen.stdin.close()
+    assert job.finish().status == 0
+
+
+def test_size_of_a_job_file(box):
+    result = box.spotter("run", "--job", box.write("large.job", "#" * (1 << 20) + "\n"))
+    assert result.status == 125 and "at most 1024 KiB" in result.err
+
+
+def test_a_pickle_too_large_to_check_is_not_called_complete(box):
+    box.write("model.pkl", b"\x80\x02" + b"N" * 4_000_001 + b".")
+    found, = box.query("checkpoints", "model.pkl")
+    assert found["state"] == "unverified" and "too large to check" in found["reason"]
