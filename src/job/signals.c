@@ -229,9 +229,11 @@ static void settle_arrivals(struct job *job, size_t at_once)
 	FOREACH(arrival, &job->arrivals) {
 		bool at_spotter = arrival->at_stand_in || arrival->at_supervisor;
 		bool hurried = (size_t)(arrival - job->arrivals.items) < at_once;
-		if (at_spotter && !arrival->settled &&
-		    (hurried || job_due(job, arrival->time + FORWARD_DELAY)))
+		/* One reading of the clock for all, or a later signal could fall due before an earlier. */
+		if (at_spotter && !arrival->settled && (hurried || arrival->time + FORWARD_DELAY <= now))
 			settle(job, arrival, hurried);
+		else if (at_spotter && !arrival->settled)
+			job->wake = earliest(job->wake, arrival->time + FORWARD_DELAY);
 		if ((at_spotter && !arrival->settled) || (!hurried && now - arrival->time < MATCH_WINDOW))
 			job->arrivals.items[kept++] = *arrival;
 	}
