@@ -98,6 +98,10 @@ const struct strings *store_problems(const struct store *store);
 size_t store_each_incident(struct store *store, const struct store_filter *filter, enum store_detail detail,
                            void (*visit)(const struct incident *incident, void *context), void *context);
 
+/* The summaries of those with these whole ids, which it sorts. Each file is asked once for them all. */
+void store_each_incident_among(struct store *store, struct strings *ids,
+                               void (*visit)(const struct incident *incident, void *context), void *context);
+
 bool store_has_incident(struct store *store, const struct store_filter *filter);
 
 enum store_word {

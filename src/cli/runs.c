@@ -8,6 +8,8 @@
 #define TERMINAL_ROWS 20
 /* Enough for any duration to the microsecond, and too few for a binary fraction's noise. */
 #define SECONDS_DIGITS 15
+/* A question goes to every host's file, so the incidents of many runs are asked for together. */
+#define BATCH_SIZE 2048
 
 static const struct query_verb runs = {
 	.name = "runs",
@@ -30,17 +32,34 @@ struct listing {
 	struct run_table *table; /* NULL for a page to each run */
 	size_t room;
 	size_t shown;
+	VECTOR(struct run) batch;
+	struct strings incident_ids;       /* that the batch names */
+	VECTOR(struct incident) incidents; /* of those, by id */
 };
 
-static void copy_incident(const struct incident *incident, void *to)
+static void keep_incident(const struct incident *incident, void *context)
 {
-	record_copy(&incident_record, to, incident);
+	struct listing *listing = context;
+	record_copy(&incident_record, PUSH(&listing->incidents), incident);
 }
 
-static bool find_incident(void *store, const char *id, struct incident *ret)
+static int compare_ids(const void *a, const void *b)
 {
-	const struct store_filter filter = { .id = id, .all = true, .limit = known(1) };
-	return store_each_incident(store, &filter, STORE_SUMMARY, copy_incident, ret) > 0;
+	return strcmp(((const struct incident *)a)->id, ((const struct incident *)b)->id);
+}
+
+static bool find_incident(void *context, const char *id, struct incident *ret)
+{
+	const struct listing *listing = context;
+	const struct incident *found =
+		listing->incidents.count == 0
+			? NULL
+			: bsearch(&(struct incident){ .id = (char *)id }, listing->incidents.items,
+	                          listing->incidents.count, sizeof(*found), compare_ids);
+
+	if (found)
+		record_copy(&incident_record, ret, found);
+	return found;
 }
 
 static void set_seconds(json_t *object, const char *key, struct maybe time)
@@ -87,13 +106,10 @@ static json_t *run_to_json(const struct run *run)
 	return json;
 }
 
-static void show_run(const struct run *run, void *context)
+static void show_run(struct listing *listing, const struct run *run)
 {
-	struct listing *listing = context;
-	const struct incident_finder incidents = { find_incident, listing->query->store };
+	const struct incident_finder incidents = { find_incident, listing };
 
-	if (listing->shown == listing->room)
-		return;
 	if (listing->query->json) {
 		AUTO(json_release) json_t *json = run_to_json(run);
 		fputs(listing->shown == 0 ? "\n  " : ",\n  ", stdout);
@@ -105,6 +121,39 @@ static void show_run(const struct run *run, void *context)
 		render_run(stdout, run, incidents, &listing->options);
 	}
 	listing->shown++;
+}
+
+static void show_batch(struct listing *listing)
+{
+	if (listing->incident_ids.count > 0)
+		store_each_incident_among(listing->query->store, &listing->incident_ids, keep_incident,
+		                          listing);
+	SORT(&listing->incidents, compare_ids);
+	FOREACH(run, &listing->batch) {
+		show_run(listing, run);
+		run_clear(run);
+	}
+	FOREACH(incident, &listing->incidents)
+		incident_clear(incident);
+	strings_clear(&listing->incident_ids);
+	free(TAKE(listing->batch.items));
+	free(TAKE(listing->incidents.items));
+	listing->batch.count = listing->incidents.count = 0;
+}
+
+static void add_to_batch(const struct run *run, void *context)
+{
+	struct listing *listing = context;
+	const struct attempt *in_table = run_latest_attempts(run).with_incident;
+
+	if (listing->shown + listing->batch.count == listing->room)
+		return;
+	record_copy(&run_record, PUSH(&listing->batch), run);
+	FOREACH(attempt, &run->attempts)
+		if (attempt->incident && !listing->query->json && (!listing->table || attempt == in_table))
+			strings_add(&listing->incident_ids, attempt->incident);
+	if (listing->batch.count + listing->incident_ids.count >= BATCH_SIZE)
+		show_batch(listing);
 }
 
 static size_t show_runs(const struct query *query, struct store_filter filter)
@@ -121,7 +170,8 @@ static size_t show_runs(const struct query *query, struct store_filter filter)
 		filter.limit = known((int64_t)listing.room + 1);
 	if (query->json)
 		putchar('[');
-	size_t found = store_each_run(query->store, &filter, (struct maybe){ 0 }, show_run, &listing);
+	size_t found = store_each_run(query->store, &filter, (struct maybe){ 0 }, add_to_batch, &listing);
+	show_batch(&listing);
 	if (query->json)
 		puts(found > 0 ? "\n]" : "]");
 	else if (found == 0)

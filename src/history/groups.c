@@ -83,8 +83,8 @@ struct incident_groups incident_groups_visit(struct store *store, const struct s
 	store_each_incident(store, &unlimited, STORE_SUMMARY, add_member, &grouping);
 	/* With one host selected, nothing is known of what the others saw. */
 	AUTO(strings_clear)
-	struct strings jobs =
-		filter->host || filter->run ? (struct strings){ 0 } : store_jobs_on_several_hosts(store);
+	struct strings jobs = filter->host || filter->run ? (struct strings){ 0 }
+	                                                  : store_jobs_on_several_hosts(store, NULL);
 
 	FOREACH(item, &grouping.in_order) {
 		struct open_group *group = *item;

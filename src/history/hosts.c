@@ -20,8 +20,7 @@ static void merge_stints(struct host_stints *stints)
 {
 	size_t kept = 0;
 
-	if (stints->count > 1)
-		qsort(stints->items, stints->count, sizeof(*stints->items), compare_stints);
+	SORT(stints, compare_stints);
 	FOREACH(stint, stints) {
 		if (kept == 0 || compare_stints(&stints->items[kept - 1], stint) != 0) {
 			stints->items[kept++] = *stint;

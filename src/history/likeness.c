@@ -91,7 +91,7 @@ static void finish_steps(struct likeness *likeness)
 
 	if (count == 0)
 		return;
-	qsort(steps, count, sizeof(*steps), compare_steps);
+	SORT(&likeness->steps, compare_steps);
 	shared->lowest_step = known(steps[0]);
 	shared->highest_step = known(steps[count - 1]);
 	if (count > 1)
@@ -103,19 +103,11 @@ bool likeness_is_on_one_host(const struct likeness *likeness)
 	return likeness->shared.count > 1 && likeness->shared.host && likeness->job;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 struct recurrence likeness_finish(struct likeness *likeness, const struct strings *jobs_on_several_hosts)
 {
-	const struct strings *jobs = jobs_on_several_hosts;
-
 	finish_steps(likeness);
-	if (!likeness_is_on_one_host(likeness) || jobs->count == 0 ||
-	    !bsearch((const void *)&likeness->job, (const void *)jobs->items, jobs->count,
-	             sizeof(*jobs->items), compare_names))
+	if (!likeness_is_on_one_host(likeness) ||
+	    !sorted_strings_contain(jobs_on_several_hosts, likeness->job))
 		text_replace(&likeness->shared.host, NULL);
 
 	struct recurrence shared = likeness->shared;

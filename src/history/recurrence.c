@@ -47,7 +47,7 @@ void recurrence_examine(struct incident *incident, const char *state_directory)
 	if (likeness.shared.count < 2)
 		return;
 	if (likeness_is_on_one_host(&likeness))
-		jobs = store_jobs_on_several_hosts(store);
+		jobs = store_jobs_on_several_hosts(store, likeness.job);
 	incident->recurrence = NEW(struct recurrence);
 	*incident->recurrence = likeness_finish(&likeness, &jobs);
 }

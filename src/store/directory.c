@@ -97,11 +97,6 @@ void directory_sync(const char *path)
 		fsync(fd);
 }
 
-static int compare_paths(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 int directory_list(const char *path, const char *suffix, struct strings *ret)
 {
 	AUTO(close_directory) DIR *directory = opendir(path);
@@ -112,7 +107,6 @@ int directory_list(const char *path, const char *suffix, struct strings *ret)
 		if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, "..") &&
 		    text_has_suffix(entry->d_name, suffix))
 			strings_addf(ret, "%s/%s", path, entry->d_name);
-	if (ret->count > 1)
-		qsort(ret->items, ret->count, sizeof(*ret->items), compare_paths);
+	strings_sort(ret);
 	return 0;
 }

@@ -2,16 +2,18 @@
 
 #include "internal.h"
 
-/* A run's host is inside its record, which is large, so one run is read for each job and host's file. */
-static int collect_hosts(sqlite3 *db, struct pairs *hosts)
+/* If a job has more than one host, its first and last differ. */
+#define ENDS_IN(table)                                                                               \
+	"SELECT ?1, min(host) FROM " table " WHERE name = ?1 UNION SELECT ?1, max(host) FROM " table \
+	" WHERE name = ?1"
+#define ALL_IN(table) "SELECT DISTINCT name, host FROM " table
+
+static int collect_hosts(sqlite3 *db, const char *name, struct pairs *hosts)
 {
+	static const char of_one[] = ENDS_IN("stored_runs") " UNION " ENDS_IN("stored_incidents");
+	static const char of_all[] = ALL_IN("stored_runs") " UNION ALL " ALL_IN("stored_incidents");
 	AUTO(sql_finalize) sqlite3_stmt *rows = NULL;
-	int result =
-		sql_prepare(db,
-	                    "SELECT name, json_extract(record, '$.host') FROM stored_runs WHERE rowid IN"
-	                    " (SELECT max(rowid) FROM stored_runs GROUP BY name, coalesce(host_file, id))"
-	                    " AND json_valid(record) UNION SELECT name, host FROM stored_incidents",
-	                    NULL, 0, &rows);
+	int result = sql_prepare(db, name ? of_one : of_all, &name, name ? 1 : 0, &rows);
 	if (result != SQLITE_OK)
 		return result;
 
@@ -26,16 +28,15 @@ static int compare_names(const void *a, const void *b)
 	return strcmp(((const struct pair *)a)->name, ((const struct pair *)b)->name);
 }
 
-struct strings store_jobs_on_several_hosts(struct store *store)
+struct strings store_jobs_on_several_hosts(struct store *store, const char *name)
 {
 	AUTO(pairs_clear) struct pairs hosts = { 0 };
 	struct strings jobs = { 0 };
 
 	FOREACH(source, &store->sources)
 		if (source_connect(store, source))
-			source_check(store, source, collect_hosts(source->db, &hosts));
-	if (hosts.count > 1)
-		qsort(hosts.items, hosts.count, sizeof(*hosts.items), compare_names);
+			source_check(store, source, collect_hosts(source->db, name, &hosts));
+	SORT(&hosts, compare_names);
 
 	for (size_t i = 1; i < hosts.count; i++) {
 		const struct pair *job = &hosts.items[i];

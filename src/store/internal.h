@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sqlite3.h>
+#include <sys/resource.h>
 
 #include <spotter/store.h>
 
@@ -66,12 +67,6 @@ int sql_integer(sqlite3 *db, const char *sql, int64_t *ret);
 const char *sql_text(sqlite3_stmt *statement, int column);
 char *sql_explain(sqlite3 *db, int result);
 
-/* A test of whether `json`, a column, is of the scheduler's job that is bound to its one `?`. */
-#define SQL_JOB_IS(json)                                                     \
-	"(SELECT wanted IN (json_extract(" json                              \
-	", '$.scheduler.job'), task, substr(task, 1, instr(task, '_') - 1))" \
-	" FROM (SELECT ? AS wanted, json_extract(" json ", '$.scheduler.array_task') AS task))"
-
 /* schema.c */
 
 /* Step N takes a file from format N to format N + 1. */
@@ -112,10 +107,6 @@ struct supervisor rows_supervisor(sqlite3_stmt *statement, int first_column);
 /* Moves the bulk of the run's software, if it has any, into a row of its own. */
 int runs_put_software(sqlite3 *db, json_t *run, char **ret_hash);
 char *runs_join_software(const char *run_text, const char *bulk_text);
-
-/* read.c */
-
-int runs_load(struct store *store, const char *id, enum store_detail detail, struct run *ret);
 
 /* spool.c */
 
@@ -165,7 +156,8 @@ struct source {
 	char *path;
 	char *directory;
 	sqlite3 *db;
-	bool pinned; /* its connection is a private copy, and stays open */
+	bool checked; /* its connection has been found to have this release's format */
+	bool pinned;  /* its connection is a private copy, and stays open */
 	bool failed;
 };
 
@@ -173,7 +165,9 @@ struct store {
 	char *directory;
 	VECTOR(struct source) sources;
 	bool without_drafts;
-	size_t open_count;
+	size_t open_max;           /* so many of the sources stay open */
+	struct source *spare;      /* the one of the rest that is open */
+	struct rlimit files_limit; /* as it was before */
 	struct strings problems;
 };
 

@@ -1,8 +1,9 @@
 #include "launches.h"
+#include "lookup.h"
 
-#define SELECT_MEMBERS                                                                              \
-	"SELECT launch, id, revision, host, death, standing, time, attempt_started, launch_reused," \
-	" launch_rank, pid, rank FROM stored_incidents"
+#define MEMBER_COLUMNS                                                                                     \
+	"launch, id, revision, host, death, standing, time, attempt_started, launch_reused, launch_rank, " \
+	"pid, rank"
 
 enum {
 	KEY,
@@ -19,17 +20,11 @@ enum {
 	RANK
 };
 
-static int compare_texts(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 void launches_set_keys(struct launches *launches, struct strings *taken)
 {
 	struct strings *keys = &launches->keys;
 
-	if (taken->count > 1)
-		qsort((void *)taken->items, taken->count, sizeof(*taken->items), compare_texts);
+	strings_sort(taken);
 	FOREACH(key, taken)
 		if (keys->count == 0 || !text_equal(*key, keys->items[keys->count - 1]))
 			strings_add(keys, *key);
@@ -42,65 +37,35 @@ static struct maybe column_maybe(sqlite3_stmt *row, int column)
 	                                                       : known(sqlite3_column_int64(row, column));
 }
 
-static int add_rows(struct launches *launches, sqlite3_stmt *rows)
+static void add_row(sqlite3_stmt *row, void *context)
 {
-	int result = SQLITE_OK;
+	struct launches *launches = context;
+	usec_t time = 0;
 
-	while ((result = sqlite3_step(rows)) == SQLITE_ROW) {
-		const char *key = sql_text(rows, KEY);
-		usec_t time = 0;
-
-		if (!key || !sql_text(rows, ID) || !sql_text(rows, TIME) ||
-		    !bsearch((const void *)&key, (const void *)launches->keys.items, launches->keys.count,
-		             sizeof(key), compare_texts) ||
-		    timestamp_parse(sql_text(rows, TIME), &time) < 0)
-			continue;
-		*PUSH(&launches->rows) = (struct launch_row){
-			.key = text_copy(key),
-			.revision = sqlite3_column_int64(rows, REVISION),
-			.member = {
-				.id = text_copy(sql_text(rows, ID)),
-				.host = text_copy(sql_text(rows, HOST) ?: "an unknown host"),
-				.death = text_copy(sql_text(rows, DEATH) ?: "ended"),
-				.standing = (enum standing)sqlite3_column_int(rows, STANDING),
-				.time = time,
-				.attempt_started = sqlite3_column_int64(rows, ATTEMPT_STARTED),
-				.key_reused = sqlite3_column_int(rows, REUSED),
-				.place = column_maybe(rows, PLACE),
-				.pid = sqlite3_column_int64(rows, PID),
-				.rank = column_maybe(rows, RANK),
-			},
-		};
-	}
-	return result;
+	if (!sql_text(row, ID) || !sql_text(row, TIME) || timestamp_parse(sql_text(row, TIME), &time) < 0)
+		return;
+	*PUSH(&launches->rows) = (struct launch_row){
+		.key = text_copy(sql_text(row, KEY)),
+		.revision = sqlite3_column_int64(row, REVISION),
+		.member = {
+			.id = text_copy(sql_text(row, ID)),
+			.host = text_copy(sql_text(row, HOST) ?: "an unknown host"),
+			.death = text_copy(sql_text(row, DEATH) ?: "ended"),
+			.standing = (enum standing)sqlite3_column_int(row, STANDING),
+			.time = time,
+			.attempt_started = sqlite3_column_int64(row, ATTEMPT_STARTED),
+			.key_reused = sqlite3_column_int(row, REUSED),
+			.place = column_maybe(row, PLACE),
+			.pid = sqlite3_column_int64(row, PID),
+			.rank = column_maybe(row, RANK),
+		},
+	};
 }
 
-/* Walks the shorter of file and keys. */
 int launches_collect(struct launches *launches, sqlite3 *db)
 {
-	AUTO(sql_finalize) sqlite3_stmt *rows = NULL;
-	int64_t size = 0;
-
-	if (launches->keys.count == 0)
-		return SQLITE_OK;
-	int result = sql_integer(db, "SELECT max(rowid) FROM stored_incidents", &size);
-	bool walk_file = size < (int64_t)launches->keys.count;
-	if (result == SQLITE_OK)
-		result = sql_prepare(db, walk_file ? SELECT_MEMBERS : SELECT_MEMBERS " WHERE launch = ?1",
-		                     NULL, 0, &rows);
-	if (result != SQLITE_OK)
-		return result;
-	if (walk_file)
-		return add_rows(launches, rows);
-
-	FOREACH(key, &launches->keys) {
-		sqlite3_reset(rows);
-		sqlite3_bind_text(rows, 1, *key, -1, SQLITE_STATIC);
-		result = add_rows(launches, rows);
-		if (result != SQLITE_DONE)
-			break;
-	}
-	return result;
+	return lookup_rows(db, &(struct lookup){ "stored_incidents", MEMBER_COLUMNS, &launches->keys, add_row,
+	                                         launches });
 }
 
 /* The copies of one incident end up together, with its latest first. */
@@ -126,7 +91,7 @@ void launches_find_roots(struct launches *launches)
 
 	if (count == 0)
 		return;
-	qsort(launches->rows.items, count, sizeof(*rows), compare_rows);
+	SORT(&launches->rows, compare_rows);
 	/* Members point to each other, so they get all their room at once. */
 	struct launch_member *members = launches->members.items = reallocate(NULL, count, sizeof(*members));
 	for (size_t i = 0; i < count; i++) {
@@ -140,9 +105,7 @@ void launches_find_roots(struct launches *launches)
 	}
 	FOREACH(member, &launches->members)
 		*PUSH(&launches->by_id) = member;
-	if (launches->by_id.count > 1)
-		qsort((void *)launches->by_id.items, launches->by_id.count, sizeof(void *),
-		      compare_member_ids);
+	SORT(&launches->by_id, compare_member_ids);
 }
 
 const struct launch_member *launches_find(const struct launches *launches, const char *id)

@@ -10,7 +10,7 @@ static bool find_row(struct store *store, struct source *source, const char *sql
 	if (!db)
 		return false;
 
-	int result = sql_prepare(db, sql, &id, 1, row);
+	int result = sql_reuse(db, sql, &id, 1, row);
 	if (result == SQLITE_OK)
 		result = sqlite3_step(*row);
 	source_check(store, source, result);
@@ -30,7 +30,7 @@ static bool parse_row(struct store *store, const struct source *source, const ch
 
 static char *load_text(struct store *store, const struct key *key, enum store_detail detail)
 {
-	AUTO(sql_finalize) sqlite3_stmt *row = NULL;
+	AUTO(sql_reset) sqlite3_stmt *row = NULL;
 	const char *sql = detail == STORE_WHOLE ? "SELECT record FROM stored_records WHERE id = ?1"
 	                                        : "SELECT summary FROM stored_incidents WHERE id = ?1";
 
@@ -67,20 +67,34 @@ static bool load_incident(struct store *store, const struct keys *keys, const st
 	return true;
 }
 
-size_t store_each_incident(struct store *store, const struct store_filter *filter, enum store_detail detail,
-                           void (*visit)(const struct incident *incident, void *context), void *context)
+static size_t visit_incidents(struct store *store, const struct keys *keys, enum store_detail detail,
+                              void (*visit)(const struct incident *incident, void *context), void *context)
 {
-	AUTO(keys_clear) struct keys keys = keys_select(store, filter);
 	size_t visited = 0;
 
-	FOREACH(key, &keys) {
+	FOREACH(key, keys) {
 		AUTO(incident_clear) struct incident incident = { 0 };
-		if (load_incident(store, &keys, key, detail, &incident)) {
+		if (load_incident(store, keys, key, detail, &incident)) {
 			visit(&incident, context);
 			visited++;
 		}
 	}
 	return visited;
+}
+
+size_t store_each_incident(struct store *store, const struct store_filter *filter, enum store_detail detail,
+                           void (*visit)(const struct incident *incident, void *context), void *context)
+{
+	AUTO(keys_clear) struct keys keys = keys_select(store, filter);
+	return visit_incidents(store, &keys, detail, visit, context);
+}
+
+void store_each_incident_among(struct store *store, struct strings *ids,
+                               void (*visit)(const struct incident *incident, void *context), void *context)
+{
+	strings_sort(ids);
+	AUTO(keys_clear) struct keys keys = keys_select_among(store, ids);
+	visit_incidents(store, &keys, STORE_SUMMARY, visit, context);
 }
 
 bool store_has_incident(struct store *store, const struct store_filter *filter)
@@ -118,30 +132,37 @@ static void interrupt_if_abandoned(struct run *run, const struct source *source,
 			attempt->outcome = OUTCOME_INTERRUPTED;
 }
 
-int runs_load(struct store *store, const char *id, enum store_detail detail, struct run *ret)
+static bool load_run(struct store *store, struct source *source, const char *id, enum store_detail detail,
+                     struct run *ret)
+{
+	AUTO(sql_reset) sqlite3_stmt *row = NULL;
+	AUTO(sql_reset) sqlite3_stmt *bulk = NULL;
+
+	if (!find_row(store, source,
+	              "SELECT record, " SUPERVISOR_COLUMNS ", software FROM stored_runs WHERE id = ?1", id,
+	              &row))
+		return false;
+	const char *hash = sql_text(row, sqlite3_column_count(row) - 1);
+	bool whole =
+		detail == STORE_WHOLE && hash &&
+		find_row(store, source, "SELECT record FROM stored_software WHERE hash = ?1", hash, &bulk);
+	AUTO(free_string) char *text = runs_join_software(sql_text(row, 0), whole ? sql_text(bulk, 0) : NULL);
+	if (!parse_row(store, source, id, text, &run_record, ret))
+		return false;
+	interrupt_if_abandoned(ret, source, row);
+	return true;
+}
+
+int store_load_run(struct store *store, const char *id, struct run *ret)
 {
 	bool found = false;
 
 	FOREACH(source, &store->sources) {
-		AUTO(sql_finalize) sqlite3_stmt *row = NULL;
 		AUTO(run_clear) struct run run = { 0 };
 
-		if (!find_row(store, source,
-		              "SELECT record, " SUPERVISOR_COLUMNS
-		              ", software FROM stored_runs WHERE id = ?1",
-		              id, &row))
-			continue;
-		AUTO(sql_finalize) sqlite3_stmt *bulk = NULL;
-		const char *hash = sql_text(row, sqlite3_column_count(row) - 1);
-		bool whole = detail == STORE_WHOLE && hash &&
-		             find_row(store, source, "SELECT record FROM stored_software WHERE hash = ?1",
-		                      hash, &bulk);
-		AUTO(free_string)
-		char *text = runs_join_software(sql_text(row, 0), whole ? sql_text(bulk, 0) : NULL);
-		if (!parse_row(store, source, id, text, &run_record, &run) ||
+		if (!load_run(store, source, id, STORE_WHOLE, &run) ||
 		    (found && run.revision <= ret->revision))
 			continue;
-		interrupt_if_abandoned(&run, source, row);
 		run_clear(ret);
 		record_copy(&run_record, ret, &run);
 		found = true;
@@ -149,7 +170,20 @@ int runs_load(struct store *store, const char *id, enum store_detail detail, str
 	return found ? 0 : -ENOENT;
 }
 
-int store_load_run(struct store *store, const char *id, struct run *ret)
+size_t store_each_run(struct store *store, const struct store_filter *filter, struct maybe outcome,
+                      void (*visit)(const struct run *run, void *context), void *context)
 {
-	return runs_load(store, id, STORE_WHOLE, ret);
+	AUTO(keys_clear) struct keys keys = keys_select_runs(store, filter, outcome);
+	size_t visited = 0;
+
+	FOREACH(key, &keys) {
+		AUTO(run_clear) struct run run = { 0 };
+
+		if (load_run(store, key->source, key->id, STORE_SUMMARY, &run) &&
+		    (!outcome.known || run.outcome == outcome.value)) {
+			visit(&run, context);
+			visited++;
+		}
+	}
+	return visited;
 }

@@ -1,79 +1,8 @@
 #include "select.h"
+#include "lookup.h"
+#include "search.h"
 
 #define NO_LIMIT INT64_MAX
-
-struct query {
-	struct buffer sql;
-	struct strings values;
-	bool roots_only;
-};
-
-static void query_clear(struct query *query)
-{
-	buffer_clear(&query->sql);
-	strings_clear(&query->values);
-}
-
-static void require(struct query *query, const char *comparison, const char *value)
-{
-	if (!value)
-		return;
-	buffer_addf(&query->sql, " AND %s ?", comparison);
-	/* As the record's JSON spells it. */
-	strings_take(&query->values, text_valid_utf8(value, strlen(value)));
-}
-
-/* A damaged summary passes, so that whoever loads it reports it. */
-static void require_of_summary(struct query *query, const char *test, const char *value)
-{
-	if (!value)
-		return;
-	buffer_addf(&query->sql, " AND CASE WHEN json_valid(summary) THEN %s ELSE 1 END", test);
-	strings_take(&query->values, text_valid_utf8(value, strlen(value)));
-}
-
-static void require_time(struct query *query, const char *comparison, struct maybe wall)
-{
-	AUTO(free_string) char *text = wall.known ? timestamp_format(MAX(wall.value, 0)) : NULL;
-	require(query, comparison, text);
-}
-
-static void require_prefix(struct query *query, const char *column, const char *prefix)
-{
-	if (!prefix)
-		return;
-	buffer_addf(&query->sql, " AND %s >= ? AND %s < ?", column, column);
-	strings_add(&query->values, prefix);
-	strings_addf(&query->values, "%s\x7f", prefix);
-}
-
-static struct query query_build(const struct store_filter *filter)
-{
-	struct query query = { .roots_only = !filter->all };
-	bool by_prefix = filter->id || filter->run || filter->group;
-	AUTO(free_string) char *signal = filter->signal.known ? signal_name((int)filter->signal.value) : NULL;
-
-	buffer_addf(&query.sql, "SELECT id, time, revision, launch, run FROM %s WHERE %s",
-	            filter->cause ? "stored_causes CROSS JOIN stored_incidents USING (id, time)"
-	                          : "stored_incidents",
-	            filter->all ? "1" : "caused_by IS NULL");
-	require(&query, "cause =", filter->cause);
-	/* A unary plus keeps SQLite from an index that is in order but selects far more. */
-	require(&query, by_prefix ? "+name =" : "name =", filter->name);
-	require(&query, by_prefix ? "+host =" : "host =", filter->host);
-	require(&query, by_prefix ? "+kind =" : "kind =",
-	        filter->kind.known ? incident_kind_names[filter->kind.value] : NULL);
-	require(&query, "fingerprint =", filter->fingerprint);
-	require_time(&query, "time >=", filter->since);
-	require_time(&query, "time <", filter->until);
-	require_prefix(&query, "id", filter->id);
-	require_prefix(&query, "run", filter->run);
-	require_prefix(&query, "fingerprint", filter->group);
-	require_of_summary(&query, "json_extract(summary, '$.signal.name') = ?", signal);
-	require_of_summary(&query, SQL_JOB_IS("summary"), filter->job);
-	buffer_addf(&query.sql, " ORDER BY %stime DESC, id DESC", by_prefix ? "+" : "");
-	return query;
-}
 
 static void key_clear(struct key *key)
 {
@@ -114,12 +43,6 @@ static int compare_newest_first(const void *a, const void *b)
 	return order != 0 ? order : compare_ids(b, a);
 }
 
-static void keys_sort(struct keys *keys, int (*compare)(const void *, const void *))
-{
-	if (keys->count > 1)
-		qsort(keys->items, keys->count, sizeof(*keys->items), compare);
-}
-
 /* Neighbours of one launch count as one where only roots are wanted, since they mostly have one. */
 static bool count_as_one(const char *launch, const char *previous, bool by_launch)
 {
@@ -132,7 +55,7 @@ static bool keys_trim(struct keys *keys, int64_t limit, bool by_launch)
 	size_t kept = 0;
 	int64_t counted = 0;
 
-	keys_sort(keys, compare_newest_first);
+	SORT(keys, compare_newest_first);
 	FOREACH(key, keys) {
 		if (!key->outdated)
 			counted += kept == 0 ||
@@ -146,78 +69,97 @@ static bool keys_trim(struct keys *keys, int64_t limit, bool by_launch)
 	return counted >= limit;
 }
 
-static int collect(struct source *source, const struct query *query, int64_t limit, struct keys *keys)
+struct collection {
+	struct keys *keys;
+	struct source *source;
+};
+
+static void add_key(sqlite3_stmt *row, void *context)
 {
+	struct collection *collection = context;
+
+	if (sql_text(row, KEY_ID) && sql_text(row, KEY_TIME))
+		*PUSH(collection->keys) = (struct key){
+			.id = text_copy(sql_text(row, KEY_ID)),
+			.time = text_copy(sql_text(row, KEY_TIME)),
+			.launch = text_copy(sql_text(row, KEY_LAUNCH)),
+			.run = text_copy(sql_text(row, KEY_RUN)),
+			.revision = sqlite3_column_int64(row, KEY_REVISION),
+			.source = collection->source,
+		};
+}
+
+/* The first `enough` keys, if not 0, are in order and reach the limit, so whatever is older is not needed. */
+static int collect(struct source *source, const struct search *search, int64_t limit, size_t enough,
+                   struct keys *keys)
+{
+	struct collection collection = { keys, source };
+	if (search->ids)
+		return lookup_rows(source->db, &(struct lookup){ search->table, INCIDENT_KEY_COLUMNS,
+		                                                 search->ids, add_key, &collection });
+
 	AUTO(sql_finalize) sqlite3_stmt *rows = NULL;
-	int result = sql_prepare(source->db, query->sql.data, (const char *const *)query->values.items,
-	                         query->values.count, &rows);
+	int result = sql_prepare(source->db, search->sql.data, (const char *const *)search->values.items,
+	                         search->values.count, &rows);
 	if (result != SQLITE_OK)
 		return result;
 
 	const char *previous = NULL;
 	for (int64_t counted = 0; (result = sqlite3_step(rows)) == SQLITE_ROW;) {
-		if (!sql_text(rows, 0) || !sql_text(rows, 1))
+		const char *launch = sql_text(rows, KEY_LAUNCH);
+		const char *time = sql_text(rows, KEY_TIME);
+
+		if (!sql_text(rows, KEY_ID) || !time)
 			continue;
-		counted += !count_as_one(sql_text(rows, 3), previous, query->roots_only);
+		counted += !count_as_one(launch, previous, search->roots_only);
 		if (counted > limit)
 			break;
-		*PUSH(keys) = (struct key){
-			.id = text_copy(sql_text(rows, 0)),
-			.time = text_copy(sql_text(rows, 1)),
-			.launch = text_copy(sql_text(rows, 3)),
-			.run = text_copy(sql_text(rows, 4)),
-			.revision = sqlite3_column_int64(rows, 2),
-			.source = source,
-		};
+		add_key(rows, &collection);
 		previous = keys->items[keys->count - 1].launch;
-	}
-	return result;
-}
-
-/* Takes rows of id and revision. The keys are in order of id. */
-static int mark_outdated_by(sqlite3_stmt *rows, struct keys *keys)
-{
-	int result = SQLITE_OK;
-
-	while ((result = sqlite3_step(rows)) == SQLITE_ROW) {
-		struct key wanted = { .id = (char *)sql_text(rows, 0) };
-		struct key *key =
-			wanted.id ? bsearch(&wanted, keys->items, keys->count, sizeof(wanted), compare_ids)
-				  : NULL;
-		if (key && sqlite3_column_int64(rows, 1) > key->revision)
-			key->outdated = true;
-	}
-	return result;
-}
-
-/* The filter may have passed an old copy and not the latest. Walks the shorter of file and keys. */
-static int mark_outdated(struct source *source, struct keys *keys)
-{
-	AUTO(sql_finalize) sqlite3_stmt *rows = NULL;
-	int64_t size = 0;
-
-	int result = sql_integer(source->db, "SELECT max(rowid) FROM stored_incidents", &size);
-	bool walk_file = size < (int64_t)keys->count;
-	if (result == SQLITE_OK)
-		result = sql_prepare(source->db,
-		                     walk_file ? "SELECT id, revision FROM stored_incidents"
-		                               : "SELECT id, revision FROM stored_incidents WHERE id = ?1",
-		                     NULL, 0, &rows);
-	if (result != SQLITE_OK)
-		return result;
-	if (walk_file)
-		return mark_outdated_by(rows, keys);
-
-	FOREACH(key, keys) {
-		if (key->source == source)
-			continue;
-		sqlite3_reset(rows);
-		sqlite3_bind_text(rows, 1, key->id, -1, SQLITE_STATIC);
-		result = mark_outdated_by(rows, keys);
-		if (result != SQLITE_DONE)
+		/* This one stays, for it ends the last launch's stretch of neighbours. */
+		const struct key *last = enough > 0 ? &keys->items[enough - 1] : NULL;
+		if (last && strcmp(time, last->time) < 0 &&
+		    !count_as_one(launch, last->launch, search->roots_only))
 			break;
 	}
 	return result;
+}
+
+/* Leaves one copy of each of the newest `limit`. Returns whether there were that many. */
+static bool keys_narrow(struct keys *keys, int64_t limit, bool by_launch)
+{
+	SORT(keys, compare_ids_then_latest);
+	for (size_t i = 1; i < keys->count; i++)
+		keys->items[i].outdated = text_equal(keys->items[i].id, keys->items[i - 1].id);
+	return keys_trim(keys, limit, by_launch);
+}
+
+static bool collect_from_all(struct store *store, const struct search *search, int64_t limit,
+                             struct keys *keys)
+{
+	size_t enough = 0;
+	size_t narrowed = 0;
+
+	FOREACH(source, &store->sources) {
+		if ((int64_t)(keys->count / 2) > limit && keys->count / 2 > narrowed) {
+			enough = keys_narrow(keys, limit, search->roots_only) ? keys->count : 0;
+			narrowed = keys->count;
+		}
+		if (source_connect(store, source))
+			source_check(store, source, collect(source, search, limit, enough, keys));
+	}
+	return keys_narrow(keys, limit, search->roots_only);
+}
+
+/* The keys are in order of id. */
+static void note_revision(sqlite3_stmt *row, void *context)
+{
+	const struct keys *keys = context;
+	const struct key wanted = { .id = (char *)sql_text(row, 0) };
+	struct key *key = bsearch(&wanted, keys->items, keys->count, sizeof(wanted), compare_ids);
+
+	if (key && sqlite3_column_int64(row, 1) > key->revision)
+		key->outdated = true;
 }
 
 static void ask_for_launches(struct keys *keys)
@@ -239,38 +181,50 @@ static void mark_consequences(struct keys *keys)
 }
 
 /* Returns whether the limit may have cut some off. */
-static bool select_up_to(struct store *store, const struct query *query, int64_t limit, struct keys *keys)
+static bool select_up_to(struct store *store, const struct search *search, int64_t limit, struct keys *keys)
 {
-	FOREACH(source, &store->sources)
-		if (source_connect(store, source))
-			source_check(store, source, collect(source, query, limit, keys));
+	bool more = collect_from_all(store, search, limit, keys);
+	struct strings ids = { 0 };
+	/* The filter may have passed an old copy and not the latest. */
+	const struct lookup revisions = { search->table, "id, revision", &ids, note_revision, keys };
 
-	keys_sort(keys, compare_ids_then_latest);
-	for (size_t i = 1; i < keys->count; i++)
-		keys->items[i].outdated = text_equal(keys->items[i].id, keys->items[i - 1].id);
-	bool more = keys_trim(keys, limit, query->roots_only);
 	ask_for_launches(keys);
-
-	keys_sort(keys, compare_ids);
+	SORT(keys, compare_ids);
+	FOREACH(key, keys)
+		*PUSH(&ids) = key->id;
 	FOREACH(source, &store->sources) {
 		if (store->sources.count > 1 && keys->count > 0 && source_connect(store, source))
-			source_check(store, source, mark_outdated(source, keys));
-		if (keys->count > 0 && source_connect(store, source))
+			source_check(store, source, lookup_rows(source->db, &revisions));
+		if (keys->launches.keys.count > 0 && source_connect(store, source))
 			source_check(store, source, launches_collect(&keys->launches, source->db));
 	}
+	free((void *)ids.items);
 	launches_find_roots(&keys->launches);
-	if (query->roots_only)
+	if (search->roots_only)
 		mark_consequences(keys);
 	return more;
+}
+
+/* Asks for more while too many turn out to be outdated. */
+static struct keys select_newest(struct store *store, const struct search *search, int64_t wanted)
+{
+	for (int64_t limit = wanted;; limit *= 2) {
+		struct keys keys = { 0 };
+		bool more = select_up_to(store, search, limit, &keys);
+
+		keys_trim(&keys, wanted, false);
+		if (!more || (int64_t)keys.count >= wanted)
+			return keys;
+		keys_clear(&keys);
+	}
 }
 
 /* Reads records one at a time, so that a long search never keeps a writer waiting. */
 static void mark_mismatches(struct store *store, const struct store_filter *filter, int64_t wanted,
                             struct keys *keys)
 {
-	keys_sort(keys, compare_newest_first);
 	FOREACH(key, keys) {
-		key->outdated = key->outdated || wanted == 0 || !key_matches(store, key, filter);
+		key->outdated = wanted == 0 || !key_matches(store, key, filter);
 		wanted -= !key->outdated;
 	}
 }
@@ -281,33 +235,98 @@ bool store_filter_is_of_incidents(const struct store_filter *filter)
 	       filter->signal.known || filter->module || filter->text;
 }
 
+/* The one fingerprint that begins so, if there is only one: its index gives the members in order. */
+static char *only_fingerprint(struct store *store, const char *prefix)
+{
+	static const char sql[] =
+		"SELECT (SELECT min(fingerprint) FROM stored_incidents WHERE fingerprint BETWEEN ?1 AND ?2),"
+		" (SELECT max(fingerprint) FROM stored_incidents WHERE fingerprint BETWEEN ?1 AND ?2)";
+	AUTO(free_string) char *beyond = text_format("%s\x7f", prefix);
+	AUTO(free_string) char *only = NULL;
+
+	FOREACH(source, &store->sources) {
+		AUTO(sql_finalize) sqlite3_stmt *ends = NULL;
+		if (!source_connect(store, source))
+			continue;
+		if (sql_prepare(source->db, sql, (const char *[]){ prefix, beyond }, 2, &ends) != SQLITE_OK ||
+		    sqlite3_step(ends) != SQLITE_ROW)
+			return NULL;
+		if (!only)
+			only = text_copy(sql_text(ends, 0));
+		if (sql_text(ends, 0) &&
+		    !(text_equal(only, sql_text(ends, 0)) && text_equal(only, sql_text(ends, 1))))
+			return NULL;
+	}
+	return TAKE(only);
+}
+
+static int64_t limit_of(const struct store_filter *filter)
+{
+	return filter->limit.known ? filter->limit.value : NO_LIMIT;
+}
+
 struct keys keys_select(struct store *store, const struct store_filter *filter)
 {
-	AUTO(query_clear) struct query query = query_build(filter);
-	int64_t wanted = filter->limit.known ? filter->limit.value : NO_LIMIT;
-	bool reads_records = filter->module || filter->text;
+	AUTO(free_string)
+	char *whole = filter->group && !filter->fingerprint ? only_fingerprint(store, filter->group) : NULL;
+	struct store_filter exact = *filter;
 
-	/* A second round would read its records again. */
-	for (int64_t limit = reads_records ? NO_LIMIT : wanted;; limit *= 2) {
-		struct keys keys = { 0 };
-		bool more = select_up_to(store, &query, limit, &keys);
-
-		if (reads_records)
-			mark_mismatches(store, filter, wanted, &keys);
-		keys_trim(&keys, wanted, false);
-		if (!more || (int64_t)keys.count >= wanted)
-			return keys;
-		keys_clear(&keys);
+	if (whole) {
+		exact.fingerprint = whole;
+		exact.group = NULL;
 	}
+	AUTO(search_clear) struct search search = search_for_incidents(&exact);
+	if (!filter->module && !filter->text)
+		return select_newest(store, &search, limit_of(filter));
+
+	/* All at once, since a second round would read its records again. */
+	struct keys keys = select_newest(store, &search, NO_LIMIT);
+	mark_mismatches(store, filter, limit_of(filter), &keys);
+	keys_trim(&keys, NO_LIMIT, false);
+	return keys;
+}
+
+struct keys keys_select_among(struct store *store, const struct strings *sorted_ids)
+{
+	return select_newest(store, &(struct search){ .table = "stored_incidents", .ids = sorted_ids },
+	                     NO_LIMIT);
+}
+
+/* Sorted. The times, the host and the job are the run's to pass. */
+static struct strings runs_with_incident(struct store *store, struct store_filter filter)
+{
+	struct strings runs = { 0 };
+
+	filter.since.known = filter.until.known = filter.limit.known = false;
+	filter.host = filter.job = NULL;
+	filter.all = true;
+	AUTO(keys_clear) struct keys keys = keys_select(store, &filter);
+	FOREACH(key, &keys)
+		if (key->run)
+			strings_add(&runs, key->run);
+	strings_sort(&runs);
+	return runs;
+}
+
+struct keys keys_select_runs(struct store *store, const struct store_filter *filter, struct maybe outcome)
+{
+	AUTO(search_clear) struct search search = search_for_runs(filter, outcome);
+	if (!store_filter_is_of_incidents(filter))
+		return select_newest(store, &search, limit_of(filter));
+
+	AUTO(strings_clear) struct strings wanted = runs_with_incident(store, *filter);
+	struct keys keys = select_newest(store, &search, NO_LIMIT);
+	FOREACH(key, &keys)
+		key->outdated = !sorted_strings_contain(&wanted, key->id);
+	keys_trim(&keys, limit_of(filter), false);
+	return keys;
 }
 
 struct strings store_words(struct store *store, enum store_word kind)
 {
 	static const char *const queries[] = {
 		[STORE_NAMES] = "SELECT name FROM stored_runs UNION SELECT name FROM stored_incidents",
-		[STORE_HOSTS] =
-			("SELECT json_extract(record, '$.host') FROM stored_runs WHERE json_valid(record)"
-		         " UNION SELECT host FROM stored_incidents"),
+		[STORE_HOSTS] = "SELECT host FROM stored_runs UNION SELECT host FROM stored_incidents",
 		[STORE_CAUSES] = "SELECT DISTINCT cause FROM stored_causes",
 	};
 	struct strings words = { 0 };

@@ -1,4 +1,4 @@
-/* Choosing incidents across files, by their keys alone. */
+/* Choosing incidents and runs across files, by their keys alone. */
 #pragma once
 
 #include "launches.h"
@@ -21,6 +21,8 @@ struct keys {
 
 /* Newest first, each with the source of its latest copy. */
 struct keys keys_select(struct store *store, const struct store_filter *filter);
+struct keys keys_select_among(struct store *store, const struct strings *sorted_ids);
+struct keys keys_select_runs(struct store *store, const struct store_filter *filter, struct maybe outcome);
 /* read.c: whether the record passes the filters that no index can answer. */
 bool key_matches(struct store *store, const struct key *key, const struct store_filter *filter);
 void keys_clear(struct keys *keys);

@@ -5,10 +5,14 @@
 
 #include <spotter/base/rights.h>
 
-#include "internal.h"
+#include "upkeep/internal.h"
 
-/* A cluster's folder may hold more files than a process may have open. */
-#define OPEN_FILES_MAX 128
+/* To open a file costs more than most queries of it, so all stay open. But each takes memory. */
+#define OPEN_FILES_MAX 2048
+#define SPARE_DESCRIPTORS 64
+#define CACHE_KIB_OF_ALL 32768
+#define CACHE_KIB_OF_ONE 2048
+#define LISTINGS_MAX 4
 #define COPY_TRIES 3
 
 static void add_problem(struct store *store, const char *path, const char *reason)
@@ -16,12 +20,23 @@ static void add_problem(struct store *store, const char *path, const char *reaso
 	strings_addf(&store->problems, "cannot read %s: %s", path, reason);
 }
 
+static bool is_gone(const char *path)
+{
+	struct stat status;
+	return lstat(path, &status) < 0 && errno == ENOENT;
+}
+
 void source_check(struct store *store, struct source *source, int result)
 {
 	if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE || source->failed)
 		return;
 	AUTO(free_string) char *reason = sql_explain(source->db, result);
-	add_problem(store, source->path, reason);
+	/* NFS does not keep a removed file for those who have it open. */
+	if (!source->pinned && is_gone(source->path))
+		strings_addf(&store->problems,
+		             "%s was pruned meanwhile, so records may be missing: ask again", source->path);
+	else
+		add_problem(store, source->path, reason);
 	source->failed = true;
 }
 
@@ -38,18 +53,13 @@ static void copy_file(const char *from, const char *to)
 /* Replaces the connection by one to a nameless copy, which may be changed. */
 static int detach_from_file(struct source *source)
 {
-	AUTO(sql_close) sqlite3 *copy = NULL;
-	int result = sql_open("", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, &copy);
+	sqlite3 *copy = NULL;
+	int result = file_snapshot(source->db, &copy);
 	if (result != SQLITE_OK)
 		return result;
 
-	sqlite3_backup *backup = sqlite3_backup_init(copy, "main", source->db, "main");
-	result = backup ? sqlite3_backup_step(backup, -1) : sqlite3_errcode(copy);
-	sqlite3_backup_finish(backup);
-	if (result != SQLITE_DONE)
-		return result;
 	sql_close(&source->db);
-	source->db = TAKE(copy);
+	source->db = copy;
 	source->pinned = true;
 	return SQLITE_OK;
 }
@@ -95,14 +105,11 @@ static int read_version(sqlite3 *db, int64_t *ret)
 	return result == SQLITE_OK ? sql_execute(db, "COMMIT") : result;
 }
 
-static int open_file(struct source *source)
+static int check_format(struct source *source)
 {
 	int64_t version = 0;
-	int result = file_open_to_read(source->path, &source->db);
-	if (result != SQLITE_OK)
-		return result;
+	int result = read_version(source->db, &version);
 
-	result = read_version(source->db, &version);
 	for (int i = 0; i < COPY_TRIES && (result == SQLITE_READONLY || result == SQLITE_CANTOPEN); i++) {
 		result = recover_copy(source);
 		if (result == SQLITE_OK || result == SQLITE_READONLY)
@@ -114,19 +121,33 @@ static int open_file(struct source *source)
 	return result == SQLITE_OK ? schema_migrate(source->db, &store_schema) : result;
 }
 
+static int connect_file(struct store *store, struct source *source)
+{
+	AUTO(rights_return) struct loan loan = rights_borrow(rights_for_history(source->directory, NULL));
+	size_t files = MIN(store->sources.count, store->open_max);
+	AUTO(free_string)
+	char *share =
+		text_format("PRAGMA cache_size = -%zu", MIN(CACHE_KIB_OF_ALL / files, CACHE_KIB_OF_ONE));
+	int result = SQLITE_OK;
+
+	if (!source->db) {
+		if (store->spare && !store->spare->pinned) {
+			sql_close(&store->spare->db);
+			store->spare->checked = false;
+		}
+		store->spare = source;
+		result = file_open_to_read(source->path, &source->db);
+	}
+	if (result == SQLITE_OK)
+		result = check_format(source);
+	source->checked = true;
+	return result == SQLITE_OK ? sql_execute(source->db, share) : result;
+}
+
 sqlite3 *source_connect(struct store *store, struct source *source)
 {
-	if (!source->db && !source->failed) {
-		if (++store->open_count > OPEN_FILES_MAX) {
-			FOREACH(other, &store->sources)
-				if (!other->pinned)
-					sql_close(&other->db);
-			store->open_count = 1;
-		}
-		AUTO(rights_return)
-		struct loan loan = rights_borrow(rights_for_history(source->directory, NULL));
-		source_check(store, source, open_file(source));
-	}
+	if (!source->checked && !source->pinned && !source->failed)
+		source_check(store, source, connect_file(store, source));
 	return source->failed ? NULL : source->db;
 }
 
@@ -168,24 +189,63 @@ static void add_spool(struct store *store, const char *directory)
 		add_problem(store, *file, access(*file, R_OK) < 0 ? strerror(errno) : reason);
 }
 
+/* Returns false if it is gone. Once open, it can be read even after a prune has removed it. */
+static bool add_file(struct store *store, const char *directory, const char *path)
+{
+	AUTO(sql_close) sqlite3 *db = NULL;
+	AUTO(free_string) char *reason = NULL;
+	struct stat status;
+
+	if (stat(path, &status) < 0) {
+		reason = text_copy(strerror(errno));
+	} else if (!S_ISREG(status.st_mode)) {
+		reason = text_copy("it is not a regular file");
+	} else if (store->sources.count < store->open_max) {
+		int result = file_open_to_read(path, &db);
+		reason = result == SQLITE_OK ? NULL : sql_explain(db, result);
+	}
+	if (reason && is_gone(path))
+		return false;
+	if (reason)
+		add_problem(store, path, reason);
+	else
+		add_source(store, directory, path)->db = TAKE(db);
+	return true;
+}
+
 static int add_directory(struct store *store, const char *directory)
 {
-	AUTO(strings_clear) struct strings paths = { 0 };
+	AUTO(strings_clear) struct strings seen = { 0 };
 	AUTO(rights_return) struct loan loan = rights_borrow(rights_for_history(directory, NULL));
-	struct stat status;
+	bool complete = false;
+	int r = 0;
 
 	/* The spool first: a record that leaves it meanwhile is then found in its file. */
 	add_spool(store, directory);
-	int r = directory_list(directory, ".db", &paths);
-	FOREACH(path, &paths) {
-		if (stat(*path, &status) < 0)
-			add_problem(store, *path, strerror(errno));
-		else if (!S_ISREG(status.st_mode))
-			add_problem(store, *path, "it is not a regular file");
-		else
-			add_source(store, directory, *path);
+	/* A prune moves a file's records to another, perhaps a new one, before it removes the file. */
+	for (int listings = 0; !complete && listings < LISTINGS_MAX; listings++) {
+		AUTO(strings_clear) struct strings paths = { 0 };
+
+		r = directory_list(directory, ".db", &paths);
+		complete = true;
+		FOREACH(path, &paths)
+			if (!sorted_strings_contain(&seen, *path) && !add_file(store, directory, *path))
+				complete = false;
+		strings_add_all(&seen, &paths);
+		strings_sort(&seen);
 	}
 	return r;
+}
+
+static void allow_many_files(struct store *store)
+{
+	struct rlimit *limit = &store->files_limit;
+
+	getrlimit(RLIMIT_NOFILE, limit);
+	rlim_t allowed = MAX(limit->rlim_cur, MIN(limit->rlim_max, OPEN_FILES_MAX + SPARE_DESCRIPTORS));
+	if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){ allowed, limit->rlim_max }) < 0)
+		allowed = limit->rlim_cur;
+	store->open_max = allowed > SPARE_DESCRIPTORS ? MIN(allowed - SPARE_DESCRIPTORS, OPEN_FILES_MAX) : 1;
 }
 
 /* Most users have no such folder or may not read it, which is no problem. */
@@ -206,6 +266,7 @@ static int open_store(const char *named, bool without_drafts, struct store **ret
 	const char *variable = getenv("SPOTTER_STATE_DIR");
 
 	store->without_drafts = without_drafts;
+	allow_many_files(store);
 	int r = store_directory(named, &store->directory);
 	if (r < 0)
 		return r;
@@ -237,6 +298,7 @@ void store_close(struct store **store)
 		free(source->path);
 		free(source->directory);
 	}
+	setrlimit(RLIMIT_NOFILE, &(*store)->files_limit);
 	free((*store)->sources.items);
 	strings_clear(&(*store)->problems);
 	free((*store)->directory);

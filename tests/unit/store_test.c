@@ -89,6 +89,57 @@ static void any_finding_is_a_cause(void **state)
 	assert_selects(*state, (struct store_filter){ .cause = "second" }, "");
 }
 
+struct pruning {
+	char *file;
+	const char *sql;
+	struct buffer found;
+};
+
+static void note_and_prune(const struct incident *incident, void *context)
+{
+	struct pruning *pruning = context;
+	AUTO(sql_close) sqlite3 *db = NULL;
+
+	note(incident, &pruning->found);
+	assert_int_equal(sql_open(pruning->file, SQLITE_OPEN_READWRITE, &db), SQLITE_OK);
+	assert_int_equal(sql_execute(db, pruning->sql), SQLITE_OK);
+}
+
+static void a_query_holds_no_lock_and_passes_over_what_is_pruned_meanwhile(void **state)
+{
+	AUTO(store_close) struct store *store = NULL;
+	struct pruning pruning = { .file = text_format("%s/other.db", (char *)*state),
+		                   .sql = "DELETE FROM stored_incidents WHERE id = 'b'; VACUUM" };
+
+	save(*state, NULL, &(struct incident){ .id = "a", .time = DAY });
+	save(*state, NULL, &(struct incident){ .id = "b", .time = 2 * DAY });
+	save(*state, NULL, &(struct incident){ .id = "c", .time = 3 * DAY });
+	set_aside(*state, "other.db");
+	assert_int_equal(store_open(*state, &store), 0);
+	assert_int_equal(store_each_incident(store, &(struct store_filter){ 0 }, STORE_SUMMARY,
+	                                     note_and_prune, &pruning),
+	                 2);
+	assert_string_equal(pruning.found.data, "c0 a0 ");
+	assert_int_equal(store_problems(store)->count, 0);
+	buffer_clear(&pruning.found);
+	free(pruning.file);
+}
+
+static void a_file_that_is_folded_meanwhile_is_still_read(void **state)
+{
+	AUTO(store_close) struct store *store = NULL;
+	AUTO(buffer_clear) struct buffer found = { 0 };
+	AUTO(free_string) char *file = text_format("%s/other.db", (char *)*state);
+
+	save(*state, NULL, &(struct incident){ .id = "a" });
+	set_aside(*state, "other.db");
+	assert_int_equal(store_open(*state, &store), 0);
+	assert_int_equal(unlink(file), 0);
+	assert_int_equal(store_each_incident(store, &(struct store_filter){ 0 }, STORE_WHOLE, note, &found),
+	                 1);
+	assert_int_equal(store_problems(store)->count, 0);
+}
+
 static enum outcome outcome_of(const char *folder, const char *id)
 {
 	AUTO(store_close) struct store *store = NULL;
@@ -146,6 +197,8 @@ int main(void)
 		IN_FOLDER(a_lower_revision_never_replaces_a_higher),
 		IN_FOLDER(filters_see_only_the_latest_copy),
 		IN_FOLDER(any_finding_is_a_cause),
+		IN_FOLDER(a_query_holds_no_lock_and_passes_over_what_is_pruned_meanwhile),
+		IN_FOLDER(a_file_that_is_folded_meanwhile_is_still_read),
 		IN_FOLDER(a_run_from_before_a_reboot_was_interrupted),
 		cmocka_unit_test(migration_is_whole_or_not_at_all),
 	};

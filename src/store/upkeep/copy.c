@@ -49,22 +49,6 @@ static void copier_clear(struct copier *copier)
 	}
 }
 
-static int compare_ids(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-void ids_sort(struct strings *ids)
-{
-	if (ids->count > 1)
-		qsort(ids->items, ids->count, sizeof(*ids->items), compare_ids);
-}
-
-bool ids_contain(const struct strings *sorted, const char *id)
-{
-	return id && sorted->count > 0 && bsearch(&id, sorted->items, sorted->count, sizeof(id), compare_ids);
-}
-
 static int prepare_table(sqlite3 *from, sqlite3 *to, const struct table *table, struct table_copier *copier)
 {
 	AUTO(free_string) char *read = text_format("SELECT * FROM %s WHERE %s", table->name, table->rows);
@@ -153,7 +137,7 @@ static int copy_kind(sqlite3 *from, sqlite3 *to, const struct kind *kind, const 
 
 	usec_t turn_end = time_monotonic() + TURN_LENGTH;
 	FOREACH(id, &ids) {
-		if (result == SQLITE_OK && (!wanted || ids_contain(wanted, *id)))
+		if (result == SQLITE_OK && (!wanted || sorted_strings_contain(wanted, *id)))
 			result = copy_record(&copier, *id);
 		if (result != SQLITE_OK || time_monotonic() < turn_end)
 			continue;

@@ -33,8 +33,8 @@ static void add_if_related(const struct incident *incident, void *context)
 {
 	struct choosing *choosing = context;
 
-	if (!ids_contain(&choosing->roots, incident->id) &&
-	    !ids_contain(&choosing->roots, incident->caused_by))
+	if (!sorted_strings_contain(&choosing->roots, incident->id) &&
+	    !sorted_strings_contain(&choosing->roots, incident->caused_by))
 		return;
 	strings_add(&choosing->selection.incidents, incident->id);
 	if (incident->run)
@@ -51,7 +51,7 @@ static void add_run(const struct run *run, void *context)
 static void choose(struct store *store, const struct store_filter *filter, struct choosing *choosing)
 {
 	store_each_incident(store, filter, STORE_SUMMARY, add_root, choosing);
-	ids_sort(&choosing->roots);
+	strings_sort(&choosing->roots);
 	struct store_filter nearby = {
 		.since = known(choosing->first - CONSEQUENCE_SPAN),
 		.until = known(choosing->last + CONSEQUENCE_SPAN),
@@ -62,8 +62,8 @@ static void choose(struct store *store, const struct store_filter *filter, struc
 	/* Runs with no incident belong too, unless the filter asks for what only an incident has. */
 	if (!store_filter_is_of_incidents(filter) && !filter->limit.known)
 		store_each_run(store, filter, (struct maybe){ 0 }, add_run, &choosing->selection.runs);
-	ids_sort(&choosing->selection.incidents);
-	ids_sort(&choosing->selection.runs);
+	strings_sort(&choosing->selection.incidents);
+	strings_sort(&choosing->selection.runs);
 }
 
 /* Works from a snapshot, which is of one moment and locks writers out only while it is taken. */

@@ -43,8 +43,6 @@ struct selection {
 	struct strings runs;
 };
 
-void ids_sort(struct strings *ids);
-bool ids_contain(const struct strings *sorted, const char *id);
 /* Copies what `to` lacks, or has at a lower revision. NULL selects everything. */
 int copy_records(sqlite3 *from, sqlite3 *to, const struct selection *selection);
 /* Whether copy_records() and ledger_copy() leave nothing of the file behind. */

@@ -144,8 +144,7 @@ struct history_drops store_drops(struct store *store)
 		if (!strings_contain(&directories, source->directory))
 			strings_add(&directories, source->directory);
 	}
-	if (entries.count > 1)
-		qsort(entries.items, entries.count, sizeof(*entries.items), compare_entries);
+	SORT(&entries, compare_entries);
 	FOREACH(entry, &entries)
 		if (entry == entries.items || !text_equal(entry->id, entry[-1].id))
 			dropped_add(entry->by_cap ? &drops.by_cap : &drops.by_prune, &entry->dropped);

@@ -1,0 +1,15 @@
+/* Finding the rows that have one of many values, such as ids. */
+#pragma once
+
+#include "internal.h"
+
+struct lookup {
+	const char *table;
+	const char *columns;          /* the first is compared, and has an index */
+	const struct strings *wanted; /* sorted */
+	void (*visit)(sqlite3_stmt *row, void *context);
+	void *context;
+};
+
+/* Walks the shorter of the table and the values, under one lock. */
+int lookup_rows(sqlite3 *db, const struct lookup *lookup);
