@@ -33,6 +33,9 @@ _Noreturn void run_supervised(struct job_options *options);
 /* Says what is wrong and where the help is. `verb` may be NULL. Returns EXIT_USAGE. */
 PRINTF_LIKE(2, 3) int usage_error(const char *verb, const char *format, ...);
 
+/* IDs are stored so, and times are read so. */
+void to_lower_case(char *word);
+
 struct option;
 /* getopt_long(), for `letters` that begin with ':'. It has explained a mistake when it returns '?'. */
 int option_next(const char *verb, int argc, char **argv, const char *letters, const struct option *table);

@@ -37,7 +37,7 @@ int verb_detach(int argc, char **argv)
 		return usage_error(verb.name, "'%s' is not a pid", arguments.operands[1]);
 
 	AUTO(live_runs_clear) struct live_runs runs = { 0 };
-	if (!live_choose(arguments.state_dir, arguments.operands[0], &runs))
+	if (!find_live_run(arguments.state_dir, arguments.operands[0], &runs))
 		return EXIT_FAILURE;
 
 	AUTO(control_answer_clear) struct control_answer answer = { 0 };

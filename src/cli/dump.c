@@ -34,8 +34,8 @@ int verb_dump(int argc, char **argv)
 		return status;
 
 	AUTO(live_runs_clear) struct live_runs runs = { 0 };
-	if (!live_choose(arguments.state_dir, arguments.operand_count > 0 ? arguments.operands[0] : NULL,
-	                 &runs))
+	if (!find_live_run(arguments.state_dir, arguments.operand_count > 0 ? arguments.operands[0] : NULL,
+	                   &runs))
 		return EXIT_FAILURE;
 
 	AUTO(control_answer_clear) struct control_answer answer = { 0 };

@@ -19,8 +19,7 @@ static const struct query_verb groups_verb = {
 
 static void set_text(json_t *object, const char *key, const char *text)
 {
-	AUTO(free_string) char *valid = text ? text_valid_utf8(text, strlen(text)) : NULL;
-	json_object_set_new(object, key, valid ? json_string(valid) : json_null());
+	json_object_set_new(object, key, text ? json_of_text(text) : json_null());
 }
 
 static json_t *group_to_json(const struct incident_group *group)
@@ -46,13 +45,11 @@ static json_t *group_to_json(const struct incident_group *group)
 
 static void print_as_json(const struct incident_groups *groups)
 {
-	putchar('[');
-	FOREACH(group, groups) {
-		AUTO(json_release) json_t *json = group_to_json(group);
-		fputs(group == groups->items ? "\n  " : ",\n  ", stdout);
-		print_json(json, 0);
+	for (size_t i = 0; i < groups->count; i++) {
+		AUTO(json_release) json_t *json = group_to_json(&groups->items[i]);
+		print_json_element(json, 0, i);
 	}
-	puts(groups->count > 0 ? "\n]" : "]");
+	print_json_array_end(groups->count);
 }
 
 static void print_as_text(const struct query *query, const struct incident_groups *groups, size_t limit)
@@ -87,6 +84,5 @@ int verb_groups(int argc, char **argv)
 		query_say_nothing_found(&query);
 	else
 		print_as_text(&query, &groups, room);
-	/* "Nothing" is no answer when a part of the history could not be read. */
-	return groups.count == 0 && store_problems(query.store)->count > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+	return query_exit_status(&query, groups.count);
 }

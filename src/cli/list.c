@@ -27,17 +27,15 @@ static void print_element(const struct incident *incident, void *context)
 		json_array_foreach(json_object_get(json, "others"), index, other)
 			json_object_del(other, *key);
 	}
-	fputs((*printed)++ == 0 ? "\n  " : ",\n  ", stdout);
-	print_json(json, 0);
+	print_json_element(json, 0, (*printed)++);
 }
 
 static size_t list_as_json(const struct query *query)
 {
 	size_t printed = 0;
 
-	putchar('[');
 	store_each_incident(query->store, &query->filter, STORE_SUMMARY, print_element, &printed);
-	puts(printed > 0 ? "\n]" : "]");
+	print_json_array_end(printed);
 	return printed;
 }
 
@@ -84,7 +82,5 @@ int verb_list(int argc, char **argv)
 	if (status != PROCEED)
 		return status;
 
-	size_t found = query.json ? list_as_json(&query) : list_as_table(&query);
-	/* "Nothing" is no answer when a part of the history could not be read. */
-	return found == 0 && store_problems(query.store)->count > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+	return query_exit_status(&query, query.json ? list_as_json(&query) : list_as_table(&query));
 }

@@ -56,22 +56,3 @@ int live_parse(const struct live_verb *verb, int argc, char **argv, struct live_
 	setlocale(LC_CTYPE, "C.UTF-8");
 	return PROCEED;
 }
-
-bool live_choose(const char *state_dir, const char *word, struct live_runs *ret)
-{
-	AUTO(strings_clear) struct strings ids = { 0 };
-	int r = word ? live_runs_match(state_dir, word, ret) : live_runs_list(state_dir, NULL, ret);
-
-	FOREACH(run, ret)
-		strings_add(&ids, run->id);
-	AUTO(free_string) char *list = strings_join(&ids, ", ");
-	if (r < 0)
-		say_error(r, "cannot read /proc/net/unix, where live runs are found");
-	else if (ret->count > 1)
-		say("%zu live runs fit, so name one by its ID: %s", ret->count, list);
-	else if (ret->count == 0 && word)
-		say("no live run on this host has the name or ID '%s'", word);
-	else if (ret->count == 0)
-		say("no live runs on this host");
-	return r == 0 && ret->count == 1;
-}

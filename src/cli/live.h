@@ -22,5 +22,3 @@ struct live_arguments {
 
 /* Returns PROCEED, or the exit status. */
 int live_parse(const struct live_verb *verb, int argc, char **argv, struct live_arguments *ret);
-/* Finds the one run that `word` names, or with NULL the only one. Otherwise it says why not. */
-bool live_choose(const char *state_dir, const char *word, struct live_runs *ret);

@@ -160,7 +160,7 @@ int moment_parse(const char *text, usec_t now, usec_t *ret)
 	struct tm today = { 0 };
 	int64_t epoch = 0;
 
-	id_to_lower_case(lower);
+	to_lower_case(lower);
 	tzset();
 	localtime_r(&seconds, &today);
 	if (text_equal(lower, "now"))

@@ -1,10 +1,10 @@
-/* What the verbs that read the history share: their options, the store, and JSON output. */
+/* What the verbs that read the history share: their options, the store, messages and IDs. */
 #pragma once
 
-#include <spotter/render.h>
 #include <spotter/store.h>
 
 #include "cli.h"
+#include "print.h"
 
 /* Not an exit status: the verb should go on. */
 #define PROCEED (-1)
@@ -62,55 +62,44 @@ struct query {
 	struct store *store;
 };
 
+/* query.c */
+
 /* Reads the options, opens the store and prepares the pager. Returns PROCEED, or the exit status. */
 int query_begin(const struct query_verb *verb, int argc, char **argv, struct query *query);
 /* Pages the output, names the files that could not be read, and closes the store. */
 void query_end(struct query *query);
-/* Says that nothing was found and, where the history is empty, how to begin one. */
-void query_say_nothing_found(const struct query *query);
-
-/* Says how to begin a history, if there is none. Returns whether it did. */
-bool query_say_how_to_begin(const struct query *query);
-
 /* How to draw on standard output. */
 struct render_options query_render_options(const struct query *query);
 /* How many records to show, where a terminal without a pager has room for `screenful`. */
 size_t query_room(const struct query *query, size_t screenful);
+/* Starts the file that -o names, or says why not. */
+struct draft;
+bool query_begin_output(const struct query *query, struct draft *ret);
+/* Of a list. "Nothing" is no answer when a part of the history could not be read. */
+int query_exit_status(const struct query *query, size_t found);
 
+/* query_options.c. Returns PROCEED, or the exit status. */
+int query_parse_arguments(const struct query_verb *verb, int argc, char **argv, struct query *query);
+
+/* query_messages.c */
+
+/* Says that nothing was found and, where the history is empty, how to begin one. */
+void query_say_nothing_found(const struct query *query);
+/* Says how to begin a history, if there is none. Returns whether it did. */
+bool query_say_how_to_begin(const struct query *query);
 /* Says that there are more `things` than query_room() let through. */
 void query_say_there_are_more(const char *things);
+void query_say_what_the_cap_dropped(const struct query *query);
 
-/* resolve.c. These return PROCEED, or say why not and return the exit status. */
+/* resolve.c. Where these fail, they say why. The first two return PROCEED, or the exit status. */
 
-struct resolved_id {
-	char *id; /* whole */
-	bool is_run;
-};
-
-/* The one incident or run whose ID begins so. */
-int query_resolve_id(const struct query *query, const char *typed, struct resolved_id *ret);
-void resolved_id_clear(struct resolved_id *resolved);
 /* The incident that the operand names, or its run's newest. With none, the newest that the filters select. */
 int query_load_incident(struct query *query, struct incident *ret);
 /* The run that `typed` names. An incident's ID stands for its run, and fills `ret_named` too. */
 int query_load_run(const struct query *query, const char *typed, struct run *ret, struct incident *ret_named);
-
-/* Starts the file that -o names, or says why not. */
-struct draft;
-bool query_begin_output(const struct query *query, struct draft *ret);
-
-/* "1 run", "2 runs" */
-char *count_of(int64_t count, const char *noun);
-/* Valid UTF-8, whatever the bytes. */
-json_t *json_of_text(const char *text);
-
-/* JSON that is inert in a terminal too. */
-void print_json(const json_t *json, size_t flags);
-
-/* One incident on standard output, as JSON or as the report. */
-void print_incident(const struct incident *incident, bool json, const struct render_options *style);
-/* IDs are stored in lower case. */
-void id_to_lower_case(char *id);
+/* The one live run that `word` names, or with NULL the only one. An incident's ID stands for its run. */
+struct live_runs;
+bool find_live_run(const char *state_dir, const char *word, struct live_runs *ret);
 
 /* report_history.c: the page on all that the filters select. */
 void report_history(struct query *query, FILE *out);

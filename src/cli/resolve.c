@@ -1,41 +1,79 @@
 /* From the start of an ID, as typed, to the incident or run that it means. */
+#include <spotter/control.h>
+
 #include "query.h"
 
 #define CANDIDATES_SHOWN 5
 
+struct candidate {
+	char *id;  /* whole */
+	char *run; /* the same, or the incident's */
+	bool is_run;
+};
+
 struct candidates {
-	struct strings ids;   /* each stands for another answer */
-	struct strings words; /* "run 91c04e6a55d2" */
+	struct candidate items[CANDIDATES_SHOWN + 1];
+	size_t count;
 };
 
 static void candidates_clear(struct candidates *candidates)
 {
-	strings_clear(&candidates->ids);
-	strings_clear(&candidates->words);
+	FOREACH_ARRAY(candidate, candidates->items) {
+		free(candidate->id);
+		free(candidate->run);
+	}
 }
 
-static void add_candidate(struct candidates *candidates, const char *noun, const char *id)
+static void add_candidate(struct candidates *candidates, const char *id, const char *run, bool is_run)
 {
-	if (!id || candidates->ids.count > CANDIDATES_SHOWN || strings_contain(&candidates->ids, id))
-		return;
-	strings_add(&candidates->ids, id);
-	strings_addf(&candidates->words, "%s %s", noun, id);
+	for (size_t i = 0; i < candidates->count; i++)
+		if (text_equal(candidates->items[i].id, id))
+			return;
+	if (id && candidates->count < COUNT(candidates->items))
+		candidates->items[candidates->count++] =
+			(struct candidate){ text_copy(id), text_copy(run), is_run };
 }
 
 static void add_incident(const struct incident *incident, void *candidates)
 {
-	add_candidate(candidates, "incident", incident->id);
+	add_candidate(candidates, incident->id, incident->run, false);
 }
 
 static void add_run(const struct run *run, void *candidates)
 {
-	add_candidate(candidates, "run", run->id);
+	add_candidate(candidates, run->id, run->id, true);
 }
 
 /* An incident can outlive the record of its run. */
 static void add_run_of_incident(const struct incident *incident, void *candidates)
 {
-	add_candidate(candidates, "run", incident->run);
+	add_candidate(candidates, incident->run, incident->run, true);
+}
+
+static void find_candidates(struct store *store, const char *typed, struct candidates *found)
+{
+	AUTO(free_string) char *prefix = text_copy(typed);
+	const struct maybe limit = known(COUNT(found->items));
+
+	to_lower_case(prefix);
+	store_each_incident(store, &(struct store_filter){ .id = prefix, .all = true, .limit = limit },
+	                    STORE_SUMMARY, add_incident, found);
+	store_each_run(store, &(struct store_filter){ .run = prefix, .limit = limit }, (struct maybe){ 0 },
+	               add_run, found);
+	if (found->count <= 1)
+		store_each_incident(store, &(struct store_filter){ .run = prefix, .all = true },
+		                    STORE_SUMMARY, add_run_of_incident, found);
+}
+
+static void say_ambiguous(const char *typed, const struct candidates *found)
+{
+	AUTO(buffer_clear) struct buffer list = { 0 };
+
+	for (size_t i = 0; i < MIN(found->count, CANDIDATES_SHOWN); i++)
+		buffer_addf(&list, "%s%s %s", i > 0 ? ", " : "", found->items[i].is_run ? "run" : "incident",
+		            found->items[i].id);
+	say("the ID '%s' is ambiguous: it begins %s%s", typed, list.data,
+	    found->count > CANDIDATES_SHOWN ? " and more" : "");
 }
 
 static void say_unknown(const struct query *query, const char *prefix)
@@ -53,41 +91,17 @@ static void say_unknown(const struct query *query, const char *prefix)
 		say("that is a job's name, so try: --name %s", prefix);
 }
 
-int query_resolve_id(const struct query *query, const char *typed, struct resolved_id *ret)
+/* Leaves one candidate, or says why not. */
+static int resolve(const struct query *query, const char *typed, struct candidates *found)
 {
-	AUTO(candidates_clear) struct candidates found = { 0 };
-	AUTO(free_string) char *prefix = text_copy(typed);
-	const struct maybe limit = known(CANDIDATES_SHOWN + 1);
-
-	if (prefix[0] == '\0')
+	if (typed[0] == '\0')
 		return usage_error(query->verb->name, "the ID is empty");
-	id_to_lower_case(prefix);
-	store_each_incident(query->store, &(struct store_filter){ .id = prefix, .all = true, .limit = limit },
-	                    STORE_SUMMARY, add_incident, &found);
-	size_t incidents = found.ids.count;
-	store_each_run(query->store, &(struct store_filter){ .run = prefix, .limit = limit },
-	               (struct maybe){ 0 }, add_run, &found);
-	if (found.ids.count <= 1)
-		store_each_incident(query->store, &(struct store_filter){ .run = prefix, .all = true },
-		                    STORE_SUMMARY, add_run_of_incident, &found);
-
-	if (found.ids.count == 1) {
-		*ret = (struct resolved_id){ .id = text_copy(found.ids.items[0]), .is_run = incidents == 0 };
-		return PROCEED;
-	}
-	const struct strings shown = { found.words.items, MIN(found.words.count, CANDIDATES_SHOWN) };
-	AUTO(free_string) char *list = strings_join(&shown, ", ");
-	if (found.ids.count == 0)
+	find_candidates(query->store, typed, found);
+	if (found->count == 0)
 		say_unknown(query, typed);
-	else
-		say("the ID '%s' is ambiguous: it begins %s%s", typed, list,
-		    found.words.count > shown.count ? " and more" : "");
-	return EXIT_FAILURE;
-}
-
-void resolved_id_clear(struct resolved_id *resolved)
-{
-	free(TAKE(resolved->id));
+	else if (found->count > 1)
+		say_ambiguous(typed, found);
+	return found->count == 1 ? PROCEED : EXIT_FAILURE;
 }
 
 static void copy_incident(const struct incident *incident, void *to)
@@ -103,7 +117,8 @@ static bool load_newest(struct store *store, struct store_filter filter, struct 
 
 int query_load_incident(struct query *query, struct incident *ret)
 {
-	AUTO(resolved_id_clear) struct resolved_id resolved = { 0 };
+	AUTO(candidates_clear) struct candidates found = { 0 };
+	const struct candidate *meant = found.items;
 	struct store_filter filter = query->filter;
 
 	if (query->operand_count == 0) {
@@ -112,12 +127,12 @@ int query_load_incident(struct query *query, struct incident *ret)
 		query_say_nothing_found(query);
 		return EXIT_FAILURE;
 	}
-	int status = query_resolve_id(query, query->operands[0], &resolved);
+	int status = resolve(query, query->operands[0], &found);
 	if (status != PROCEED)
 		return status;
 
-	*(resolved.is_run ? &filter.run : &filter.id) = resolved.id;
-	if (!resolved.is_run || !query->filter.run || text_after_prefix(resolved.id, query->filter.run)) {
+	*(meant->is_run ? &filter.run : &filter.id) = meant->id;
+	if (!meant->is_run || !query->filter.run || text_after_prefix(meant->id, query->filter.run)) {
 		if (load_newest(query->store, filter, ret))
 			return PROCEED;
 		/* The run of a rank that only followed another has no root. */
@@ -125,28 +140,64 @@ int query_load_incident(struct query *query, struct incident *ret)
 		if (load_newest(query->store, filter, ret))
 			return PROCEED;
 	}
-	if (resolved.is_run)
-		say("run %s has no incident%s", resolved.id,
+	if (meant->is_run)
+		say("run %s has no incident%s", meant->id,
 		    query->filtered ? " that matches the filters" : "");
 	else
-		say("incident %s %s", resolved.id,
+		say("incident %s %s", meant->id,
 		    query->filtered ? "does not match the filters" : "cannot be read");
 	return EXIT_FAILURE;
 }
 
 int query_load_run(const struct query *query, const char *typed, struct run *ret, struct incident *ret_named)
 {
-	AUTO(resolved_id_clear) struct resolved_id resolved = { 0 };
-	int status = query_resolve_id(query, typed, &resolved);
+	AUTO(candidates_clear) struct candidates found = { 0 };
+	const struct candidate *meant = found.items;
+	int status = resolve(query, typed, &found);
 	if (status != PROCEED)
 		return status;
 
-	if (!resolved.is_run)
-		store_load_incident(query->store, resolved.id, ret_named);
-	const char *run = resolved.is_run ? resolved.id : ret_named->run;
-	if (run && store_load_run(query->store, run, ret) >= 0)
+	if (!meant->is_run)
+		store_load_incident(query->store, meant->id, ret_named);
+	if (meant->run && store_load_run(query->store, meant->run, ret) >= 0)
 		return PROCEED;
-	say("the record of %s %s is not in %s", resolved.is_run ? "run" : "the run of incident", resolved.id,
+	say("the record of %s %s is not in %s", meant->is_run ? "run" : "the run of incident", meant->id,
 	    store_path(query->store));
 	return EXIT_FAILURE;
+}
+
+static char *run_in_history(const char *state_dir, const char *typed)
+{
+	AUTO(store_close) struct store *store = NULL;
+	AUTO(candidates_clear) struct candidates found = { 0 };
+
+	if (store_open(state_dir, &store) >= 0)
+		find_candidates(store, typed, &found);
+	return found.count == 1 ? TAKE(found.items[0].run) : NULL;
+}
+
+bool find_live_run(const char *state_dir, const char *word, struct live_runs *ret)
+{
+	AUTO(strings_clear) struct strings ids = { 0 };
+	int r = word ? live_runs_match(state_dir, word, ret) : live_runs_list(state_dir, NULL, ret);
+	/* The history comes second, since a run may be stuck on the file system that holds it. */
+	AUTO(free_string)
+	char *recorded = word && r == 0 && ret->count == 0 ? run_in_history(state_dir, word) : NULL;
+
+	if (recorded)
+		r = live_runs_match(state_dir, recorded, ret);
+	FOREACH(run, ret)
+		strings_add(&ids, run->id);
+	AUTO(free_string) char *list = strings_join(&ids, ", ");
+	if (r < 0)
+		say_error(r, "cannot read /proc/net/unix, where live runs are found");
+	else if (ret->count > 1)
+		say("%zu live runs fit, so name one by its ID: %s", ret->count, list);
+	else if (ret->count == 0 && recorded)
+		say("run %s is not live on this host", recorded);
+	else if (ret->count == 0 && word)
+		say("no live run on this host has the name or ID '%s'", word);
+	else if (ret->count == 0)
+		say("no live runs on this host");
+	return r == 0 && ret->count == 1;
 }

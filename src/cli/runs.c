@@ -112,8 +112,7 @@ static void show_run(struct listing *listing, const struct run *run)
 
 	if (listing->query->json) {
 		AUTO(json_release) json_t *json = run_to_json(run);
-		fputs(listing->shown == 0 ? "\n  " : ",\n  ", stdout);
-		print_json(json, JSON_REAL_PRECISION(SECONDS_DIGITS));
+		print_json_element(json, JSON_REAL_PRECISION(SECONDS_DIGITS), listing->shown);
 	} else if (listing->table) {
 		run_table_add(listing->table, run, incidents);
 	} else {
@@ -168,12 +167,10 @@ static size_t show_runs(const struct query *query, struct store_filter filter)
 	listing.options.full = false; /* --full has chosen the pages, which still fit the terminal. */
 	if (listing.room != SIZE_MAX)
 		filter.limit = known((int64_t)listing.room + 1);
-	if (query->json)
-		putchar('[');
 	size_t found = store_each_run(query->store, &filter, (struct maybe){ 0 }, add_to_batch, &listing);
 	show_batch(&listing);
 	if (query->json)
-		puts(found > 0 ? "\n]" : "]");
+		print_json_array_end(listing.shown);
 	else if (found == 0)
 		query_say_nothing_found(query);
 	else if (table)
@@ -190,11 +187,8 @@ int verb_runs(int argc, char **argv)
 	if (status != PROCEED)
 		return status;
 
-	/* "Nothing" is no answer when a part of the history could not be read. */
 	if (query.operand_count == 0)
-		return show_runs(&query, query.filter) == 0 && store_problems(query.store)->count > 0
-		               ? EXIT_FAILURE
-		               : EXIT_SUCCESS;
+		return query_exit_status(&query, show_runs(&query, query.filter));
 	if (query.filtered)
 		return usage_error(runs.name, "give an ID or filters, not both");
 

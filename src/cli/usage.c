@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <getopt.h>
 
 #include "cli.h"
@@ -76,4 +77,10 @@ int option_next(const char *verb, int argc, char **argv, const char *letters, co
 	else if (code == '?')
 		refuse_option(verb, word, table);
 	return code == ':' ? '?' : code;
+}
+
+void to_lower_case(char *word)
+{
+	for (; *word != '\0'; word++)
+		*word = (char)tolower((unsigned char)*word);
 }

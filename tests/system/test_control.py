@@ -217,3 +217,13 @@ def test_another_user_is_refused_and_root_is_not(box):
         result = box.spotter(*words, **other)
         assert (result.status, result.out) == (1, "") and "belongs to another user" in result.err
     assert only_run(box)["processes"][0]["traced"]
+
+
+def test_a_live_run_answers_to_any_id_that_a_query_takes(box):
+    job = start(box)
+    snapshot = box.query("dump")
+    for typed in (snapshot["id"][:8], snapshot["run"].upper()):
+        assert box.query("dump", typed)["run"] == snapshot["run"]
+    end(box, job)
+    result = box.spotter("dump", snapshot["id"])
+    assert result.status == 1 and f"run {snapshot['run']} is not live" in result.err

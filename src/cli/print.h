@@ -1,0 +1,18 @@
+/* Standard output, as JSON or in words. */
+#pragma once
+
+#include <spotter/render.h>
+
+/* "1 run", "2 runs" */
+char *count_of(int64_t count, const char *noun);
+/* Valid UTF-8, whatever the bytes. */
+json_t *json_of_text(const char *text);
+
+/* JSON that is inert in a terminal too. */
+void print_json(const json_t *json, size_t flags);
+/* An array of any length, with an element to each line. */
+void print_json_element(const json_t *json, size_t flags, size_t position);
+void print_json_array_end(size_t count);
+
+/* As JSON or as the report. */
+void print_incident(const struct incident *incident, bool json, const struct render_options *style);
