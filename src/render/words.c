@@ -67,6 +67,8 @@ char *words_failure(const struct incident *incident)
 	}
 	if (incident->exit_status.known)
 		return text_format("Exit status %" PRId64, incident->exit_status.value);
+	if (incident->kind == INCIDENT_HANG)
+		return text_copy("No progress");
 	return text_copy(incident->kind == INCIDENT_KILLED ? "Killed together with spotter" : "Failure");
 }
 
