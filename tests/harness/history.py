@@ -13,14 +13,19 @@ DAY = 86400
 FAIL = ["sh", "-c", "exit 3"]
 
 
-def make_history(box, *flags, folder=None, **counts):
-    """Runs tests/tools/make_history, which is built beside spotter. incidents=5 is --incidents 5."""
-    program = box.stage.folder / "bin" / "make_history"
+def tool(box, name):
+    """A program of tests/tools, which are built beside spotter."""
+    program = box.stage.folder / "bin" / name
     if not program.exists():
         build = Path(os.environ.get("SPOTTER", TESTS.parent / "build" / "spotter")).parent
-        shutil.copyfile(build / "tests" / "tools" / "make_history", program)
+        shutil.copyfile(build / "tests" / "tools" / name, program)
         program.chmod(0o755)
-    result = box.execute(program, *flags, *(f"--{name}={count}" for name, count in counts.items()),
+    return program
+
+
+def make_history(box, *flags, folder=None, **counts):
+    """incidents=5 is --incidents 5."""
+    result = box.execute(tool(box, "make_history"), *flags, *(f"--{name}={count}" for name, count in counts.items()),
                          folder or box.state)
     assert result.status == 0, result.err
 
