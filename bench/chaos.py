@@ -5,10 +5,8 @@ import argparse
 import collections
 import contextlib
 import ctypes
-import json
 import os
 import random
-import re
 import select
 import shutil
 import signal
@@ -21,21 +19,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-TOP = Path(__file__).resolve().parent.parent
-JOB = str(TOP / "tests/scenarios/torch_resume/job")
+from measure import ATTEMPT_BEGUN, RESUMABLE, ask, expect, restarting, seconds
+
 SAVE_EVERY = 10
 STEP_SECONDS = 0.01
 MOST_STEPS_BEFORE_A_KILL = 20
 SAVE_SECONDS = 0.001
 SAVE_TIMEOUT = 60
 IN_MODIFY, IN_CREATE = 0x2, 0x100
-# Each attempt says which process it is, so that no other can be killed.
-ANNOUNCE = ["sh", "-c", 'echo "chaos pid $$" && exec "$@"', "sh"]
 FINAL_WEIGHTS = r"final weights sha256 (\w+)"
-
-
-class Failure(Exception):
-    pass
 
 
 @dataclass
@@ -44,41 +36,32 @@ class Kill:
     seconds_to_restart: float
 
 
-def expect(lines: Iterator[str], pattern: str) -> re.Match[str]:
-    for line in lines:
-        if match := re.match(pattern, line):
-            return match
-    raise Failure(f"the run ended before a line like '{pattern}'")
-
-
 @contextlib.contextmanager
 def save_begun(folder: Path) -> Iterator[None]:
     """Waits for a write in the folder. The watch is closed afterwards, since that takes longer than a save."""
     libc = ctypes.CDLL(None, use_errno=True)
     with open(libc.inotify_init(), "rb") as events:
         if libc.inotify_add_watch(events.fileno(), bytes(folder), IN_CREATE | IN_MODIFY) < 0:
-            raise Failure(f"cannot watch {folder}: {os.strerror(ctypes.get_errno())}")
+            raise RuntimeError(f"cannot watch {folder}: {os.strerror(ctypes.get_errno())}")
         if not select.select([events], [], [], SAVE_TIMEOUT)[0]:
-            raise Failure(f"no save began within {SAVE_TIMEOUT} s")
+            raise RuntimeError(f"no save began within {SAVE_TIMEOUT} s")
         yield
 
 
 class Chaos:
     def __init__(self, arguments: argparse.Namespace, folder: Path) -> None:
-        self.spotter = os.path.abspath(arguments.spotter)
         self.count: int = arguments.kills
         self.random = random.Random(arguments.seed)
         self.folder = folder
         steps = (self.count + 1) * (MOST_STEPS_BEFORE_A_KILL + SAVE_EVERY)  # more than the kills can use up
-        self.job = [JOB, "--steps", str(steps), "--save-every", str(SAVE_EVERY)]
-        self.environment = {**os.environ, "TORCH_PYTHON": arguments.python, "SPOTTER_STATE_DIR": str(folder / "state")}
+        self.job = [RESUMABLE, "--steps", str(steps), "--save-every", str(SAVE_EVERY)]
         self.start_up_seconds = 0.0
         self.kills: list[Kill] = []
 
     def run_uninterrupted(self) -> str:
         started = time.monotonic()
-        with subprocess.Popen([*self.job, "--out", "reference"], cwd=self.folder, env=self.environment,
-                              stdout=subprocess.PIPE, text=True) as job:
+        with subprocess.Popen([*self.job, "--out", "reference"], cwd=self.folder, stdout=subprocess.PIPE,
+                              text=True) as job:
             assert job.stdout
             expect(job.stdout, "step ")
             self.start_up_seconds = time.monotonic() - started
@@ -102,21 +85,20 @@ class Chaos:
         return killed
 
     def kill_repeatedly(self, lines: Iterator[str]) -> None:
-        pid = int(expect(lines, r".*chaos pid (\d+)")[1])
+        pid = int(expect(lines, ATTEMPT_BEGUN)[1])
         for number in range(1, self.count + 1):
             moment = self.random.choice(["start-up", "step", "save"])
             killed = self.kill(pid, moment, lines)
-            pid = int(expect(lines, r".*chaos pid (\d+)")[1])
+            pid = int(expect(lines, ATTEMPT_BEGUN)[1])
             self.kills.append(Kill(moment, time.monotonic() - killed))
-            print(f"kill {number:3} in {moment:8}  next attempt after {self.kills[-1].seconds_to_restart:.3f} s",
+            print(f"kill {number:3} in {moment:8}  next attempt after {seconds(self.kills[-1].seconds_to_restart)}",
                   flush=True)
 
     def run_interrupted(self) -> str:
         (self.folder / "checkpoints").mkdir()
-        command = [self.spotter, "run", "--name", "chaos", "--restarts", str(self.count), "--backoff", "0",
-                   "--checkpoint", "checkpoints", "--resume", "--resume {checkpoint}", "--", *ANNOUNCE, *self.job]
         with (open(self.folder / "spotter.log", "w") as log,
-              subprocess.Popen(command, cwd=self.folder, env={**self.environment, "STEP_SECONDS": str(STEP_SECONDS)},
+              subprocess.Popen(restarting(self.count, *self.job), cwd=self.folder,
+                               env={**os.environ, "STEP_SECONDS": str(STEP_SECONDS)},
                                stdout=subprocess.PIPE, stderr=log, text=True) as spotter):
             assert spotter.stdout
             try:
@@ -126,17 +108,17 @@ class Chaos:
                 spotter.terminate()
                 raise
         if spotter.returncode != 0:
-            raise Failure(f"spotter ended with status {spotter.returncode}")
+            raise RuntimeError(f"spotter ended with status {spotter.returncode}")
         return weights
 
     def check_history(self) -> None:
-        run, = json.loads(subprocess.check_output([self.spotter, "runs", "--json"], env=self.environment))
+        run, = ask("runs")
         attempts = run["attempts"]
         landed = sum(attempt["signal"] == "SIGKILL" for attempt in attempts)
         past_torn = sum(any(each["state"] == "torn" for each in attempt["skipped"]) for attempt in attempts)
         print(f"{landed} of {len(attempts)} attempts died of SIGKILL; {past_torn} restarts skipped a torn checkpoint")
         if (landed, len(attempts)) != (self.count, self.count + 1):
-            raise Failure(f"expected {self.count} kills and one good attempt")
+            raise RuntimeError(f"expected {self.count} kills and one good attempt")
 
     def run(self) -> None:
         expected = self.run_uninterrupted()
@@ -144,29 +126,27 @@ class Chaos:
         moments = collections.Counter(kill.moment for kill in self.kills)
         delays = [kill.seconds_to_restart for kill in self.kills]
         print("kills:", ", ".join(f"{count} in {moment}" for moment, count in sorted(moments.items())))
-        print(f"from a kill to the next attempt: median {statistics.median(delays):.3f} s, most {max(delays):.3f} s")
-        print(f"the job's own start-up: {self.start_up_seconds:.1f} s")
+        print(f"from a kill to the next attempt: median {seconds(statistics.median(delays))}, "
+              f"most {seconds(max(delays))}")
+        print(f"the job's own start-up: {seconds(self.start_up_seconds)}")
         self.check_history()
         if found != expected:
-            raise Failure(f"the final weights are {found}, but {expected} without interruption")
+            raise RuntimeError(f"the final weights are {found}, but {expected} without interruption")
         print(f"the final weights are those of an uninterrupted run: {found}")
 
 
 def main() -> None:
-    environments = os.environ.get("SPOTTER_ENVS", "/var/tmp/spotter-envs")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--spotter", default=os.environ.get("SPOTTER", TOP / "build/spotter"))
-    parser.add_argument("--python", default=os.environ.get("TORCH_PYTHON", f"{environments}/torch/bin/python"),
-                        help="an interpreter with PyTorch")
     arguments = parser.parse_args()
     if arguments.kills < 1:
         parser.error("--kills must be at least 1")
     folder = Path(tempfile.mkdtemp(prefix="spotter-chaos-"))
+    os.environ["SPOTTER_STATE_DIR"] = str(folder / "state")
     try:
         Chaos(arguments, folder).run()
-    except (Failure, OSError, subprocess.CalledProcessError) as failure:
+    except (RuntimeError, OSError, subprocess.CalledProcessError) as failure:
         sys.exit(f"chaos: {failure}; the run's files are in {folder}")
     shutil.rmtree(folder)
 

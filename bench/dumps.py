@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Dumps a running PyTorch job many times, and checks that it ends with the weights of an undisturbed run.
 
-Needs TORCH_PYTHON, with py-spy beside it.
+Needs py-spy beside TORCH_PYTHON.
 """
 
 import argparse
@@ -10,20 +10,13 @@ import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
-TOP = Path(__file__).resolve().parent.parent
-JOB = str(TOP / "tests/scenarios/torch_resume/job")
-SPOTTER = os.environ.get("SPOTTER", str(TOP / "build/spotter"))
+from measure import RESUMABLE, SPOTTER, TORCH_PYTHON, ask, scratch
+
 AT_ONCE = 3
-
-
-def ask(*words: str) -> Any:
-    return json.loads(subprocess.check_output([SPOTTER, *words, "--json"]))
 
 
 def footprint(pid: int) -> str:
@@ -32,7 +25,7 @@ def footprint(pid: int) -> str:
 
 
 def py_spy_attaches(pid: int) -> bool:
-    py_spy = Path(os.environ["TORCH_PYTHON"]).with_name("py-spy")
+    py_spy = Path(TORCH_PYTHON).with_name("py-spy")
     result = subprocess.run([str(py_spy), "dump", "--pid", str(pid)], capture_output=True)
     # It prints the command even when it cannot attach, so look for a frame.
     return result.returncode == 0 and b"train.py:" in result.stdout
@@ -74,11 +67,10 @@ def main() -> int:
     parser.add_argument("--dumps", type=int, default=1000)
     parser.add_argument("--step-seconds", default="3", help="the job's 120 steps must outlast the dumps")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as plain, tempfile.TemporaryDirectory() as folder:
-        os.environ["SPOTTER_STATE_DIR"] = f"{folder}/state"
-        with subprocess.Popen([SPOTTER, "run", JOB], cwd=folder, stdout=subprocess.PIPE,
+    with scratch() as plain, scratch() as folder:
+        with subprocess.Popen([SPOTTER, "run", RESUMABLE], cwd=folder, stdout=subprocess.PIPE,
                               env={**os.environ, "STEP_SECONDS": options.step_seconds}) as job:
-            expected = subprocess.check_output([JOB], cwd=plain).split()[-1].decode()
+            expected = subprocess.check_output([RESUMABLE], cwd=plain).split()[-1].decode()
             disturbed = disturb(job, options.dumps)
             found = job.communicate()[0].split()[-1].decode()
     print(f"undisturbed {expected}\ndumped      {found}")

@@ -1,18 +1,25 @@
-"""What the suites of `make bench` share: where things are, and the rows of the results."""
+"""What the benchmarks share: where things are, how spotter is run and asked, and the rows of the results."""
 
+import json
 import os
+import re
 import statistics
+import subprocess
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 TOP = Path(__file__).resolve().parent.parent
-SPOTTER = os.environ.get("SPOTTER", str(TOP / "build/spotter"))
-TORCH_PYTHON = os.environ.get("TORCH_PYTHON",
-                              os.environ.get("SPOTTER_ENVS", "/var/tmp/spotter-envs") + "/torch/bin/python")
+SPOTTER = os.path.abspath(os.environ.get("SPOTTER", TOP / "build/spotter"))
+# The scenarios read it too.
+TORCH_PYTHON = os.environ.setdefault("TORCH_PYTHON",
+                                     os.environ.get("SPOTTER_ENVS", "/var/tmp/spotter-envs") + "/torch/bin/python")
 TRAINING = str(TOP / "bench/training.py")
+RESUMABLE = str(TOP / "tests/scenarios/torch_resume/job")
+ATTEMPT_BEGUN = r".*attempt has pid (\d+)"
 STRACE = ["strace", "-f", "--seccomp-bpf", "-e", "trace=none", "-o", "/dev/null"]
 
 
@@ -33,6 +40,24 @@ def scratch() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="spotter-bench-") as folder:
         os.environ["SPOTTER_STATE_DIR"] = f"{folder}/state"
         yield Path(folder)
+
+
+def ask(*words: str) -> Any:
+    return json.loads(subprocess.check_output([SPOTTER, *words, "--json"]))
+
+
+def restarting(restarts: int, *job: str) -> list[str]:
+    """Runs a job that resumes from ./checkpoints with no backoff. Each attempt first prints ATTEMPT_BEGUN."""
+    return [SPOTTER, "run", "--name", "job", "--restarts", str(restarts), "--backoff", "0",
+            "--checkpoint", "checkpoints", "--resume", "--resume {checkpoint}", "--",
+            "sh", "-c", 'echo "attempt has pid $$" && exec "$@"', "sh", *job]
+
+
+def expect(lines: Iterable[str], pattern: str) -> re.Match[str]:
+    for line in lines:
+        if match := re.match(pattern, line):
+            return match
+    raise RuntimeError(f"the run ended before a line like '{pattern}'")
 
 
 def medians(rounds: int, *trials: Callable[[], float]) -> list[float]:

@@ -5,15 +5,18 @@ import itertools
 import os
 import time
 
-import torch  # type: ignore[import-not-found]
+import torch  # type: ignore[import]
 
-SAMPLES, BATCH, WORKERS = 8192, 64, 2
+STEPS_PER_EPOCH, BATCH, WORKERS = 128, 64, 2
 SAVE_EVERY = 50
 
 
 class Images(torch.utils.data.Dataset):  # type: ignore[misc]
+    def __init__(self, count: int) -> None:
+        self.count = count
+
     def __len__(self) -> int:
-        return SAMPLES
+        return self.count
 
     def __getitem__(self, index: int) -> tuple[torch.Tensor, int]:
         return torch.randn(3, 32, 32), index % 10
@@ -25,6 +28,8 @@ def main() -> None:
     parser.add_argument("--save-every", type=int, default=SAVE_EVERY)
     parser.add_argument("--crash-after", type=int, help="steps of this attempt")
     parser.add_argument("--workers", type=int, default=WORKERS)
+    parser.add_argument("--batch", type=int, default=BATCH)
+    parser.add_argument("--pause", type=float, default=0, help="seconds in each step, as if it waited for a GPU")
     arguments = parser.parse_args()
 
     nn = torch.nn
@@ -38,13 +43,15 @@ def main() -> None:
         done = state["step"]
 
     os.makedirs("checkpoints", exist_ok=True)
-    loader = torch.utils.data.DataLoader(Images(), batch_size=BATCH, num_workers=arguments.workers)
+    loader = torch.utils.data.DataLoader(Images(STEPS_PER_EPOCH * arguments.batch), batch_size=arguments.batch,
+                                         num_workers=arguments.workers)
     batches = itertools.chain.from_iterable(itertools.repeat(loader))
     for step, (images, labels) in enumerate(batches, done + 1):
         loss = nn.functional.cross_entropy(model(images), labels)
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
+        time.sleep(arguments.pause)
         print(f"step {step} loss {loss.item():.4f}", flush=True)
         if step % arguments.save_every == 0:
             torch.save({"step": step, "model": model.state_dict()}, f"checkpoints/step_{step}.pt")

@@ -4,14 +4,13 @@ Each is a real torch.save, copied, either as one file or in a folder of four ran
 of them complete, and `spotter run` must start its command from the newest.
 """
 
-import json
 import subprocess
 import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from measure import SPOTTER, TORCH_PYTHON, Row, mebibytes, medians, scratch, seconds
+from measure import SPOTTER, TORCH_PYTHON, Row, ask, mebibytes, medians, scratch, seconds
 
 ROUNDS = 5
 FEW, MANY = 300, 3000
@@ -24,7 +23,7 @@ def fill(folder: Path, names: list[str], count: int, content: bytes) -> None:
     for path in (folder / name.format(step + 1) for step in range(count) for name in names):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
-    found = json.loads(subprocess.check_output([SPOTTER, "checkpoints", "--json", folder]))
+    found = ask("checkpoints", str(folder))
     if [checkpoint["state"] for checkpoint in found] != ["complete"] * count:
         raise RuntimeError(f"not all {count} checkpoints were found complete")
 

@@ -20,6 +20,10 @@ def time_one(command: list[str]) -> float:
     return float(subprocess.check_output(command))
 
 
+def compare(work: str, ours: float, peer: float) -> Row:
+    return Row(work, seconds(ours), f"strace: {seconds(peer)}", f"{ours / peer:.2f}x", "at most 1x", ours <= peer)
+
+
 def measure() -> Iterator[Row]:
     with scratch() as folder:
         program = str(folder / "events")
@@ -29,8 +33,5 @@ def measure() -> Iterator[Row]:
             commands = [few, *([*tracer, *job] for job in (few, many) for tracer in ([SPOTTER, "run"], STRACE))]
             alone, ours, peer, ours_crowded, peer_crowded = medians(
                 ROUNDS, *(partial(time_one, command) for command in commands))
-            yield Row(f"{work} ({seconds(alone)} untraced)", seconds(ours), f"strace: {seconds(peer)}",
-                      f"{ours / peer:.2f}x", "at most 1x", ours <= peer)
-            yield Row(f"The same beside {IDLE_THREADS:,} sleeping threads", seconds(ours_crowded),
-                      f"strace: {seconds(peer_crowded)}", f"{ours_crowded / peer_crowded:.2f}x", "at most 1x",
-                      ours_crowded <= peer_crowded)
+            yield compare(f"{work} ({seconds(alone)} untraced)", ours, peer)
+            yield compare(f"The same beside {IDLE_THREADS:,} sleeping threads", ours_crowded, peer_crowded)

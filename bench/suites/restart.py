@@ -5,37 +5,32 @@ that prints a line, and the gap ends when that arrives. In between, spotter capt
 crash, and verifies the checkpoints. Every crash must be stored, and every attempt must resume.
 """
 
-import json
 import statistics
 import subprocess
 import time
 from collections.abc import Iterator
 
-from measure import SPOTTER, TORCH_PYTHON, TRAINING, Row, scratch, seconds
+from measure import ATTEMPT_BEGUN, TORCH_PYTHON, TRAINING, Row, ask, expect, restarting, scratch, seconds
 
 RESTARTS = 3
 TIME_IMPORT = "import time; started = time.perf_counter(); import torch; print(time.perf_counter() - started)"
-ANNOUNCE = ["sh", "-c", 'echo begun && exec "$@"', "sh"]
 
 
 def time_restarts(workers: int) -> float:
-    command = [SPOTTER, "run", "--restarts", str(RESTARTS), "--backoff", "0", "--checkpoint", "checkpoints",
-               "--resume", "--resume {checkpoint}", "--", *ANNOUNCE, TORCH_PYTHON, TRAINING,
-               "--workers", str(workers), "--save-every", "2", "--crash-after", "7"]
-    gaps, died = [], 0.0
+    command = restarting(RESTARTS, TORCH_PYTHON, TRAINING, "--workers", str(workers), "--save-every", "2",
+                         "--crash-after", "7")
+    gaps = []
     with scratch() as folder:
         with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as run:
             assert run.stdout
-            for line in run.stdout:
-                if line.startswith("dying at "):
-                    died = float(line.split()[-1])
-                elif line == "begun\n" and died:
-                    gaps.append(time.monotonic() - died)
-        stored, = json.loads(subprocess.check_output([SPOTTER, "runs", "--json"]))
-    attempts = stored["attempts"]
-    if (len(gaps) != RESTARTS or not all(attempt["incident"] for attempt in attempts)
-            or not all(attempt["resumed_from"] for attempt in attempts[1:])):
-        raise RuntimeError("an attempt was not restarted, stored or resumed")
+            for _ in range(RESTARTS):
+                died = float(expect(run.stdout, r"dying at (\S+)")[1])
+                expect(run.stdout, ATTEMPT_BEGUN)
+                gaps.append(time.monotonic() - died)
+            run.communicate()
+        attempts = ask("runs")[0]["attempts"]
+    if not all(each["incident"] for each in attempts) or not all(each["resumed_from"] for each in attempts[1:]):
+        raise RuntimeError("an attempt was not stored or resumed")
     return statistics.median(gaps)
 
 

@@ -1,18 +1,18 @@
 """`spotter run true`, from the spawn to its end, with the run stored.
 
-The three commands take turns, with their output on one pipe. The history already exists, as on every run but the
+The commands take turns, with their output on one pipe. The history already exists, as on every run but the
 first, and must hold every run afterwards.
 """
 
-import json
 import os
 import shutil
 import subprocess
+import tempfile
 import time
 from collections.abc import Iterator
 from functools import partial
 
-from measure import SPOTTER, STRACE, Row, medians, scratch, seconds
+from measure import SPOTTER, STRACE, Row, ask, medians, scratch, seconds
 
 ROUNDS = 200
 
@@ -30,17 +30,21 @@ def time_one(command: list[str], output: int) -> float:
 
 
 def measure() -> Iterator[Row]:
-    commands = [[SPOTTER, "run", "true"], [*STRACE, "true"], ["timeout", "1", "true"]]
-    with scratch(), subprocess.Popen(["cat"], stdin=subprocess.PIPE) as reader:
+    with (scratch(), tempfile.TemporaryDirectory(prefix="spotter-bench-", dir="/dev/shm") as in_memory,
+          subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as reader):
         assert reader.stdin
+        commands = [[SPOTTER, "run", "true"], [*STRACE, "true"], ["timeout", "1", "true"],
+                    [SPOTTER, "run", "--state-dir", in_memory, "true"], [SPOTTER, "--version"]]
         trials = [partial(time_one, command, reader.stdin.fileno()) for command in commands]
         first = trials[0]()
-        ours, strace, timeout = medians(ROUNDS, *trials)
-        runs = json.loads(subprocess.check_output([SPOTTER, "runs", "--json", "-n", str(2 * ROUNDS)]))
+        ours, strace, timeout, unsynced, loading = medians(ROUNDS, *trials)
+        runs = ask("runs", "-n", str(2 * ROUNDS))
     if [run["outcome"] for run in runs] != ["succeeded"] * (ROUNDS + 1):
         raise RuntimeError("not every run was stored as a success")
     yield Row("`spotter run true`", seconds(ours), f"strace: {seconds(strace)}", f"{ours / strace:.1f}x",
               "at most 1x", ours <= strace)
     yield Row("`spotter run true`", seconds(ours), f"`timeout 1 true`: {seconds(timeout)}", f"{ours / timeout:.1f}x",
               "at most 5x", ours <= 5 * timeout)
+    yield Row("The same with the history on tmpfs, where a sync is free", seconds(unsynced), "", "", "", None)
+    yield Row("`spotter --version`, which only loads the libraries", seconds(loading), "", "", "", None)
     yield Row("The first run, which makes the history", seconds(first), "", "", "", None)

@@ -2,7 +2,9 @@
 
 bench/training.py trains with two DataLoader workers, prints each step into a pipe and saves checkpoints. After a
 warm-up, /proc gives the CPU time of the job and of all spotter's processes, with the workers that have ended, and
-their memory. The kernel counts ended workers in ticks of 10 ms. SPOTTER_STEADY_SECONDS sets how long to measure.
+their memory. The kernel counts ended workers in ticks of 10 ms.
+
+SPOTTER_STEADY_SECONDS sets how long to measure, and SPOTTER_STEADY_OPTIONS gives the job options.
 """
 
 import os
@@ -12,7 +14,7 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from measure import SPOTTER, TORCH_PYTHON, TRAINING, Row, mebibytes, scratch, seconds
+from measure import SPOTTER, TORCH_PYTHON, TRAINING, Row, expect, mebibytes, scratch, seconds
 
 WARM_UP = 15
 DURATION = float(os.environ.get("SPOTTER_STEADY_SECONDS", 60))
@@ -74,15 +76,15 @@ def resident_file_pages(pid: int) -> Iterator[tuple[str, int]]:
 
 
 def measure() -> Iterator[Row]:
-    command = [SPOTTER, "run", "--checkpoint", "checkpoints", "--", TORCH_PYTHON, TRAINING]
-    lines: list[bytes] = []
+    command = [SPOTTER, "run", "--checkpoint", "checkpoints", "--", TORCH_PYTHON, TRAINING,
+               *os.environ.get("SPOTTER_STEADY_OPTIONS", "").split()]
+    lines: list[str] = []
     with (scratch() as folder,
-          subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as spotter):
+          subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+                           text=True) as spotter):
         assert spotter.stdout
         try:
-            while not (line := spotter.stdout.readline()).startswith(b"step "):
-                if not line:
-                    raise RuntimeError("the job ended before its first step")
+            expect(spotter.stdout, "step ")
             threading.Thread(target=lines.extend, args=[spotter.stdout], daemon=True).start()
             time.sleep(WARM_UP)
             names = {read(pid, "comm").strip(): pid for pid in reversed(family(spotter.pid))}
