@@ -106,7 +106,7 @@ struct descriptor {
 struct descriptors {
 	struct descriptor *items;
 	size_t count;
-	bool incomplete; /* there were too many to look at */
+	bool incomplete; /* some could not be read, or there were too many */
 };
 
 /* Those of regular files, in order of number. It asks no file server anything. */

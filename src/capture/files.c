@@ -85,7 +85,7 @@ static void add_open_files(struct incident *incident, int proc_dir)
 	if (r < 0)
 		incident_add_gap(incident, "Could not read the open files: %s.", strerror(-r));
 	if (open_files.incomplete)
-		incident_add_gap(incident, "The process had too many descriptors to look at them all.");
+		incident_add_gap(incident, "Some open files could not be read, or there were too many.");
 	FOREACH(descriptor, &open_files) {
 		if (!has_room(incident))
 			break;

@@ -17,7 +17,7 @@ static int stat_descriptor(int proc_dir, int number, struct statx *ret)
 	return statx(proc_dir, path, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_NLINK, ret) < 0 ? -errno : 0;
 }
 
-static void add_if_regular(int proc_dir, int number, struct descriptors *list)
+static int add_if_regular(int proc_dir, int number, struct descriptors *list)
 {
 	AUTO(free_string) char *link = text_format("fd/%d", number);
 	AUTO(free_string) char *info_path = text_format("fdinfo/%d", number);
@@ -25,14 +25,15 @@ static void add_if_regular(int proc_dir, int number, struct descriptors *list)
 	AUTO(free_string) char *info = NULL;
 	struct statx status;
 
-	if (read_link_at(proc_dir, link, &path) < 0 || path[0] != '/' ||
-	    stat_descriptor(proc_dir, number, &status) < 0 || !S_ISREG(status.stx_mode) ||
-	    read_file_at(proc_dir, info_path, FDINFO_BYTES_MAX, &info, NULL) < 0)
-		return;
+	int r = read_link_at(proc_dir, link, &path);
+	if (r < 0 || path[0] != '/' || (r = stat_descriptor(proc_dir, number, &status)) < 0 ||
+	    !S_ISREG(status.stx_mode) ||
+	    (r = read_file_at(proc_dir, info_path, FDINFO_BYTES_MAX, &info, NULL)) < 0)
+		return r;
 	const char *position = text_after_prefix(info, "pos:");
 	const char *flags = strstr(info, "\nflags:");
 	if (!position || !flags)
-		return;
+		return -EBADMSG;
 
 	bool deleted = text_has_suffix(path, DELETED_SUFFIX);
 	if (deleted)
@@ -44,6 +45,7 @@ static void add_if_regular(int proc_dir, int number, struct descriptors *list)
 		.writing = (strtoul(flags + strlen("\nflags:"), NULL, 8) & O_ACCMODE) != O_RDONLY,
 		.deleted = deleted,
 	};
+	return 0;
 }
 
 int proc_read_open_files(int proc_dir, struct descriptors *ret)
@@ -57,12 +59,13 @@ int proc_read_open_files(int proc_dir, struct descriptors *ret)
 	take_fd(&fd);
 
 	size_t seen = 0;
-	for (struct dirent *entry; !ret->incomplete && (entry = readdir(directory));) {
+	for (struct dirent *entry; seen <= DESCRIPTORS_MAX && (entry = readdir(directory));) {
 		int64_t number = 0;
 		if (parse_integer(entry->d_name, &number) < 0)
 			continue;
-		add_if_regular(proc_dir, (int)number, ret);
-		ret->incomplete = ++seen > DESCRIPTORS_MAX;
+		int r = add_if_regular(proc_dir, (int)number, ret);
+		/* One that was closed meanwhile is no loss. */
+		ret->incomplete |= ++seen > DESCRIPTORS_MAX || (r < 0 && r != -ENOENT);
 	}
 	return 0;
 }
