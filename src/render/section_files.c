@@ -84,10 +84,36 @@ static bool may_be_data(const struct data_file *file, const struct incident *inc
 		FOREACH(candidate, &incident->data->candidates)
 			if (text_equal(candidate->path, file->path))
 				return false;
-	FOREACH(other, &incident->files)
-		if ((other < file || other->holds_fault) && text_equal(other->path, file->path))
-			return false;
 	return true;
+}
+
+static int compare_mentions(const void *left, const void *right)
+{
+	const struct data_file *a = *(const struct data_file *const *)left;
+	const struct data_file *b = *(const struct data_file *const *)right;
+	int order = strcmp(a->path, b->path);
+
+	return order != 0                         ? order
+	       : a->holds_fault != b->holds_fault ? (a->holds_fault ? -1 : 1)
+	                                          : COMPARE(a, b);
+}
+
+/* A flag for each file: whether it is the first with its path, and that path does not hold the fault. */
+static uint8_t *find_first_mentions(const struct data_files *files)
+{
+	VECTOR(const struct data_file *) sorted = { 0 };
+	uint8_t *first = allocate(files->count);
+
+	FOREACH(file, files)
+		if (file->path)
+			*PUSH(&sorted) = file;
+	SORT(&sorted, compare_mentions);
+	FOREACH(file, &sorted)
+		first[*file - files->items] =
+			!(*file)->holds_fault &&
+			(file == sorted.items || !text_equal(file[-1]->path, (*file)->path));
+	free((void *)sorted.items);
+	return first;
 }
 
 void draw_open_files(struct screen *screen, const struct report *report, size_t room)
@@ -97,10 +123,12 @@ void draw_open_files(struct screen *screen, const struct report *report, size_t 
 
 	if (report->options->full || incident->kind == INCIDENT_EXIT)
 		return;
+	AUTO(free_bytes) uint8_t *first = find_first_mentions(&incident->files);
 	/* Those being read come first. */
 	for (int writing = 0; writing <= 1; writing++)
 		FOREACH(file, &incident->files) {
-			if (file->writing != writing || !may_be_data(file, incident))
+			if (file->writing != writing || !first[file - incident->files.items] ||
+			    !may_be_data(file, incident))
 				continue;
 			if (screen->lines.count + 1 >= room) {
 				hidden++;

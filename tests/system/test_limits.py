@@ -7,7 +7,7 @@ import textwrap
 
 import pytest
 
-from harness import functions
+from harness import TIMEOUT, functions
 
 
 def crash(box, source, **how):
@@ -60,6 +60,24 @@ def test_number_of_source_files(box):
         crash()
     """)
     assert has_gap(incident, "only 512 Python files")
+
+
+def test_open_and_mapped_files(box):
+    incident = crash(box, """
+        libc = ctypes.CDLL(None)
+        fd = os.open("shard.bin", os.O_RDWR | os.O_CREAT)
+        for _ in range(33_000):
+            libc.mmap(None, 1, 1, 1, fd, ctypes.c_long(0))
+        crash()
+    """)
+    assert len(incident["files"]) == 32_768 and has_gap(incident, "first 32768 open and mapped files")
+
+
+def test_crashes_of_an_attempt(box):
+    box.run("sh", "-c", 'exec 2>/dev/null; for i in $(seq 260); do "$0"; done; exit 0',
+            box.subject("null_write", "-static"), timeout=5 * TIMEOUT)
+    incident = box.incident()
+    assert 1 + len(incident["others"]) == 256 and has_gap(incident, "4 more crashes")
 
 
 def test_lines_of_output(box):
