@@ -4,6 +4,7 @@
 #include <sqlite3.h>
 #include <sys/resource.h>
 
+#include <spotter/base/rights.h>
 #include <spotter/store.h>
 
 #define LOCK_WAIT (4 * SECOND)
@@ -155,6 +156,7 @@ bool refuge_make(const char *refuge);
 struct source {
 	char *path;
 	char *directory;
+	struct rights rights; /* with which its folder is read */
 	sqlite3 *db;
 	bool checked; /* its connection has been found to have this release's format */
 	bool pinned;  /* its connection is a private copy, and stays open */

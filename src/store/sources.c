@@ -3,8 +3,6 @@
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
-#include <spotter/base/rights.h>
-
 #include "upkeep/internal.h"
 
 /* To open a file costs more than most queries of it, so all stay open. But each takes memory. */
@@ -123,7 +121,7 @@ static int check_format(struct source *source)
 
 static int connect_file(struct store *store, struct source *source)
 {
-	AUTO(rights_return) struct loan loan = rights_borrow(rights_for_history(source->directory, NULL));
+	AUTO(rights_return) struct loan loan = rights_borrow(source->rights);
 	size_t files = MIN(store->sources.count, store->open_max);
 	AUTO(free_string)
 	char *share =
@@ -216,7 +214,9 @@ static bool add_file(struct store *store, const char *directory, const char *pat
 static int add_directory(struct store *store, const char *directory)
 {
 	AUTO(strings_clear) struct strings seen = { 0 };
-	AUTO(rights_return) struct loan loan = rights_borrow(rights_for_history(directory, NULL));
+	const struct rights rights = rights_for_history(directory, NULL);
+	AUTO(rights_return) struct loan loan = rights_borrow(rights);
+	size_t first = store->sources.count;
 	bool complete = false;
 	int r = 0;
 
@@ -234,6 +234,8 @@ static int add_directory(struct store *store, const char *directory)
 		strings_add_all(&seen, &paths);
 		strings_sort(&seen);
 	}
+	for (size_t i = first; i < store->sources.count; i++)
+		store->sources.items[i].rights = rights;
 	return r;
 }
 
