@@ -17,9 +17,9 @@ struct launch *launch_from_environment(const struct strings *command);
 void launch_free(struct launch **launch);
 /*
  * In a worker, for a launch with a rank and a key of its own: replaces `survey`, this rank's view of
- * `places`, by that of the first rank to get here. All ranks share `directory`.
+ * `places`, by that of the first rank to get here. `directory` exists, and all ranks share it.
  */
-int launch_agree(const struct launch *launch, int directory, const struct strings *places,
+int launch_agree(const struct launch *launch, const char *directory, const struct strings *places,
                  struct checkpoint_survey *survey);
 
 /*

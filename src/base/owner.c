@@ -28,8 +28,9 @@ static VECTOR(struct rights) distrusted;
 struct way {
 	int folder; /* the last that exists */
 	struct stat folder_status;
-	char *rest; /* from the first name that is no folder */
-	int error;  /* why that is none */
+	struct stat end; /* that folder, or the file in it */
+	char *rest;      /* from the first name that is no folder */
+	int error;       /* why that is none */
 	int links;
 	size_t entries;
 	struct stat link;    /* the first of another user's */
@@ -129,26 +130,15 @@ static void note_writers(struct way *way, int folder, const char *name, const st
 			way->meddler = &distrusted.items[i - 1];
 }
 
-/* One that leads only to its owner's own files gives that user nothing. */
-static void note_link(struct way *way, int folder, const char *name, const struct stat *link)
-{
-	struct stat target;
-
-	if (!is_foreign(link))
-		return;
-	if (way->link.st_uid == 0)
-		way->link = *link;
-	if (way->way_out.st_uid == 0 && fstatat(folder, name, &target, 0) == 0 &&
-	    target.st_uid != link->st_uid)
-		way->way_out = *link;
-}
-
 static int pass_into(struct way *way, int folder, const char *rest)
 {
 	close_fd(&way->folder);
 	way->folder = folder;
 	text_replace(&way->rest, text_copy(rest));
-	return fstat(folder, &way->folder_status) < 0 ? -ENOENT : 0;
+	if (fstat(folder, &way->folder_status) < 0)
+		return -ENOENT;
+	way->end = way->folder_status;
+	return 0;
 }
 
 /* O_DIRECTORY mounts a folder that is mounted on demand. */
@@ -191,9 +181,11 @@ static int step(struct way *way)
 		return pass_into(way, take_fd(&next), after);
 	if (!S_ISLNK(file.st_mode)) {
 		note_writers(way, way->folder, name, &file);
+		way->end = file;
 		return -ENOTDIR;
 	}
-	note_link(way, way->folder, name, &file);
+	if (way->link.st_uid == 0 && is_foreign(&file))
+		way->link = file;
 	if (is_in_proc(next)) {
 		int beyond = openat(way->folder, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
 		return beyond < 0 ? -errno : pass_into(way, beyond, after);
@@ -212,6 +204,9 @@ static struct way walk(int from, const char *path)
 		way.error = pass_into(&way, openat(from, ".", O_PATH | O_CLOEXEC), path);
 	while (way.error == 0 && way.rest[0] != '\0')
 		way.error = step(&way);
+	/* A link that leads only to its owner's own files gives that user nothing. */
+	if (way.end.st_uid != way.link.st_uid)
+		way.way_out = way.link;
 	return way;
 }
 
@@ -227,6 +222,12 @@ static void way_add(struct way *way, const struct way *other)
 	way->way_out = way->way_out.st_uid != 0 ? way->way_out : other->way_out;
 }
 
+static bool is_worth_entering(const struct stat *folder, int depth)
+{
+	return depth < DEPTH_MAX &&
+	       (depth < OWN_DEPTH_MAX || distrusted.count > 0 || is_foreign(folder) || is_open(folder));
+}
+
 static void look_below(struct way *way, int parent, const char *name, const char *pattern, int depth);
 
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by DEPTH_MAX. */
@@ -240,25 +241,23 @@ static void look_at(struct way *way, int folder, const char *name, int depth)
 	if (S_ISLNK(file.st_mode)) {
 		AUTO(way_clear) struct way beyond = walk(folder, name);
 		way_add(way, &beyond);
-		if (fstatat(folder, name, &file, 0) < 0)
-			return;
+		if (beyond.error == 0 && beyond.way_out.st_uid == 0 && is_worth_entering(&beyond.end, depth))
+			look_below(way, beyond.folder, ".", "*", depth + 1);
+		return;
 	}
-	if (S_ISDIR(file.st_mode)) {
-		if (depth < DEPTH_MAX &&
-		    (depth < OWN_DEPTH_MAX || distrusted.count > 0 || is_foreign(&file) || is_open(&file)))
-			look_below(way, folder, name, "*", depth + 1);
-	} else if (is_foreign(&file)) {
+	/* A hard link may be anybody's doing. */
+	if (is_foreign(&file))
 		way->foreign = file;
-	} else {
-		/* A hard link may be anybody's doing. */
-		way->roots_work |= file.st_nlink == 1;
-	}
+	else
+		way->roots_work |= S_ISDIR(file.st_mode) || file.st_nlink == 1;
+	if (S_ISDIR(file.st_mode) && is_worth_entering(&file, depth))
+		look_below(way, folder, name, "*", depth + 1);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by DEPTH_MAX. */
 static void look_below(struct way *way, int parent, const char *name, const char *pattern, int depth)
 {
-	AUTO(close_fd) int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	AUTO(close_fd) int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	AUTO(close_directory) DIR *listing = fd < 0 ? NULL : fdopendir(fd);
 
 	if (!listing)
@@ -285,8 +284,8 @@ struct rights rights_of_meddler(const char *path)
 }
 
 /*
- * With none of the job's users to fear, what an earlier job has left decides. Root's own jobs, as in a
- * container, often work in a user's folder, so the owner of that says nothing.
+ * With none of the job's users to fear, what is there decides. Root's own jobs, as in a container, often work
+ * in a user's folder, so root stays root where it has files itself.
  */
 struct rights rights_for_places(const struct strings *places)
 {
@@ -302,6 +301,8 @@ struct rights rights_for_places(const struct strings *places)
 
 		note_last_folder(&way);
 		way_add(&all, &way);
+		if (is_foreign(&way.folder_status))
+			all.foreign = way.folder_status;
 		look_below(&all, way.folder, ".", pattern, 0);
 	}
 	if (all.meddler || (all.entries >= ENTRIES_MAX && distrusted.count > 0))

@@ -52,8 +52,7 @@ static int claim_round(int folder, int64_t rank)
 static int publish(int folder, const char *name, const struct checkpoint_survey *survey)
 {
 	AUTO(free_string) char *draft = text_format("%s.from-%" PRId64, name, survey->chosen_by.value);
-	AUTO(close_fd)
-	int fd = openat(folder, draft, O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+	AUTO(close_fd) int fd = openat(folder, draft, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 	struct stat status;
 
 	if (fd < 0)
@@ -80,10 +79,9 @@ static void remove_folder(int parent, const char *name)
 	unlinkat(parent, name, AT_REMOVEDIR);
 }
 
-static void remove_old_agreements(int directory)
+static void remove_old_agreements(const char *path)
 {
-	int fd = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	AUTO(close_directory) DIR *all = fd < 0 ? NULL : fdopendir(fd);
+	AUTO(close_directory) DIR *all = opendir(path);
 	struct stat status;
 
 	for (const struct dirent *entry; all && (entry = readdir(all));)
@@ -144,13 +142,14 @@ static char *adopt_choice(struct checkpoint *chosen, int64_t chooser, const stru
 			                   chooser, chosen->path);
 		usleep(CATCH_UP_POLL);
 		checkpoint_survey_clear(own);
+		AUTO(rights_return) struct loan loan = rights_borrow(checkpoints_rights(places));
 		checkpoints_find(places, own);
 	}
 	text_replace(&chosen->path, text_copy(here->path));
 	return NULL;
 }
 
-static int follow(int folder, const char *name, const struct strings *places,
+static int follow(int folder, const char *name, struct loan *for_folder, const struct strings *places,
                   struct checkpoint_survey *survey)
 {
 	AUTO(checkpoint_survey_clear) struct checkpoint_survey agreed = { 0 };
@@ -163,6 +162,7 @@ static int follow(int folder, const char *name, const struct strings *places,
 	if (r < 0)
 		return r;
 
+	rights_return(for_folder);
 	struct checkpoint *chosen = first_usable(&agreed);
 	text_replace(&agreed.disagreement,
 	             chosen ? adopt_choice(chosen, agreed.chosen_by.value, places, survey)
@@ -172,15 +172,16 @@ static int follow(int folder, const char *name, const struct strings *places,
 	return 0;
 }
 
-int launch_agree(const struct launch *launch, int directory, const struct strings *places,
+int launch_agree(const struct launch *launch, const char *directory, const struct strings *places,
                  struct checkpoint_survey *survey)
 {
+	AUTO(rights_return) struct loan loan = rights_borrow(rights_for_history(directory, NULL));
 	AUTO(free_string) char *own_name = folder_name(launch, places);
+	AUTO(free_string) char *path = text_format("%s/%s", directory, own_name);
 
-	if (mkdirat(directory, own_name, 0700) < 0 && errno != EEXIST)
+	if (mkdir(path, 0700) < 0 && errno != EEXIST)
 		return -errno;
-	AUTO(close_fd)
-	int folder = openat(directory, own_name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	AUTO(close_fd) int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	int round = folder < 0 ? -errno : claim_round(folder, launch->rank.value);
 	if (round < 0)
 		return round;
@@ -196,5 +197,5 @@ int launch_agree(const struct launch *launch, int directory, const struct string
 	int r = publish(folder, name, &proposal);
 	if (r > 0)
 		remove_old_agreements(directory);
-	return r == 0 ? follow(folder, name, places, survey) : MIN(r, 0);
+	return r == 0 ? follow(folder, name, &loan, places, survey) : MIN(r, 0);
 }

@@ -3,7 +3,6 @@
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include <spotter/checkpoint.h>
@@ -36,45 +35,25 @@ static void set_aside_torn(struct checkpoint_survey *survey, bool job_just_died)
 	}
 }
 
-static bool can_agree(const struct launch *launch)
-{
-	return launch->key && !launch->key_reused && launch->rank.known;
-}
-
-/* Returns a descriptor of the folder in which ranks agree. Another user gets one of its own in there. */
-static int open_meeting_place(const char *state, const struct rights *rights)
-{
-	AUTO(rights_return) struct loan loan = rights_borrow(rights_for_history(state, NULL));
-	AUTO(free_string) char *directory = NULL;
-
-	int r = state ? store_make_launches_directory(state, &directory) : -ENOENT;
-	if (r < 0)
-		return r;
-	bool apart = rights->user != 0 && rights->user != geteuid();
-	if (apart) {
-		text_replace(&directory, text_format("%s/user-%u", directory, rights->user));
-		mkdir(directory, 0700);
-	}
-	AUTO(close_fd)
-	int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC | (apart ? O_NOFOLLOW : 0));
-	return fd < 0 || (apart && fchown(fd, rights->user, rights->group) < 0) ? -errno : take_fd(&fd);
-}
-
 /* Without an agreement the job still runs, as it does without a store. */
-static void agree_with_other_ranks(const struct job *job, int meeting_place, struct checkpoint_survey *survey)
+static void agree_with_other_ranks(const struct job *job, struct checkpoint_survey *survey)
 {
 	const struct launch *launch = job->run.launch;
 	const char *state = job->options->state_directory;
+	AUTO(free_string) char *directory = NULL;
 
-	if (!can_agree(launch)) {
+	if (!launch->key || launch->key_reused || !launch->rank.known) {
 		if (launch->rank.value == 0 && survey->found.count > 0)
 			say("nothing names this launch, so each spotter chooses its own checkpoint; to have "
 			    "them "
 			    "agree, set SPOTTER_LAUNCH to a word that is new each time");
 		return;
 	}
-	int r = meeting_place < 0 ? meeting_place
-	                          : launch_agree(launch, meeting_place, &job->options->checkpoints, survey);
+	struct loan loan = rights_borrow(rights_for_history(state, NULL));
+	int r = state ? store_make_launches_directory(state, &directory) : -ENOENT;
+	rights_return(&loan);
+	if (r >= 0)
+		r = launch_agree(launch, directory, &job->options->checkpoints, survey);
 	if (r < 0)
 		say_error(r,
 		          "this rank chooses its own checkpoint, for it cannot agree with the others in %s",
@@ -90,20 +69,20 @@ static int survey_in_worker(void *context)
 	bool entered = worker_enter_folder(job) == 0;
 	struct rights rights = checkpoints_rights(&job->options->checkpoints);
 	bool launched = job->run.launch && attempts == 0;
-	int meeting_place = launched && can_agree(job->run.launch)
-	                            ? open_meeting_place(job->options->state_directory, &rights)
-	                            : -1;
-	const int keep[] = { STDERR_FILENO, job->survey.result, job->survey.lifeline, meeting_place };
 
-	if (rights.user != 0)
-		keep_only_fds(keep, COUNT(keep));
-	rights_take(&rights);
+	/* Ranks agree in the history, which needs other rights afterwards. */
+	if (rights.user != 0 && !launched) {
+		keep_only_fds((const int[]){ job->survey.result, job->survey.lifeline }, 2);
+		rights_take(&rights);
+	}
+	struct loan loan = rights_borrow(rights);
 	if (entered)
 		checkpoints_find(&job->options->checkpoints, &survey);
-	if (launched)
-		agree_with_other_ranks(job, meeting_place, &survey);
 	if (job->options->set_aside_torn && attempts <= job->options->restarts)
 		set_aside_torn(&survey, attempts > 0);
+	rights_return(&loan);
+	if (launched)
+		agree_with_other_ranks(job, &survey);
 	return record_to_fd(&checkpoint_survey_record, &survey, job->survey.result) < 0 ? EXIT_FAILURE
 	                                                                                : EXIT_SUCCESS;
 }

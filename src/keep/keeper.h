@@ -51,3 +51,6 @@ enum watch_news watch_read(int inotify);
 
 /* The folder that holds `path`, which may end in slashes. */
 char *keep_path_parent(const char *path);
+
+/* What root keeps for another user must be that user's to resume from, and to go on with. */
+void give_as_root(int fd, const struct stat *like);

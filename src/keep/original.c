@@ -147,11 +147,18 @@ static int copy_chunk(int from, int to, off_t *offset)
 	return 0;
 }
 
+void give_as_root(int fd, const struct stat *like)
+{
+	if (geteuid() == 0)
+		fchown(fd, like->st_uid, (gid_t)-1);
+}
+
 /* The group's rights go only to the same group, and not where they stand for an access list. */
 static void copy_mode(const char *source, const struct stat *status, int to)
 {
 	mode_t mode = status->st_mode & (S_IRWXU | S_IRWXG | S_IRWXO);
 
+	give_as_root(to, status);
 	if (fchown(to, (uid_t)-1, status->st_gid) < 0 ||
 	    getxattr(source, "system.posix_acl_access", NULL, 0) > 0)
 		mode &= S_IRWXU;

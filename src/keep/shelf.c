@@ -57,7 +57,8 @@ static int open_folder(const char *path)
 static bool is_own_folder(const char *path)
 {
 	struct stat status;
-	return lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid();
+	return lstat(path, &status) == 0 && S_ISDIR(status.st_mode) &&
+	       (status.st_uid == geteuid() || geteuid() == 0);
 }
 
 static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int kind,
@@ -155,6 +156,8 @@ static int fill(const struct original *original, const char *folder, enum checkp
 		r = original_sync_copy(original, target);
 	if (r == 0)
 		r = verify(folder, original->name, state);
+	if (r == 0)
+		give_as_root(target, &original->entries.items[0].status);
 	if (r == 0 && fstatat(target, "..", &shelf, 0) == 0)
 		fchmod(target, shelf.st_mode & (S_IRWXU | S_IRGRP | S_IXGRP | S_IROTH | S_IXOTH));
 	if (r == 0 && rename(folder, path) < 0)
@@ -167,16 +170,20 @@ int shelf_add(const struct original *original, enum checkpoint_state state, size
 	AUTO(free_string) char *shelf = shelf_of(original->parent);
 	AUTO(free_string) char *folder = unfinished_path(shelf);
 	AUTO(free_string) char *path = path_of_copy(original);
+	struct stat parent;
 
 	shelf_sweep(original->parent);
 	if (!original_leaves_room(original, original->size))
 		return -ENOSPC;
-	if (mkdir(shelf, 0777) < 0 && errno != EEXIST)
+	bool is_new = mkdir(shelf, 0777) == 0;
+	if (!is_new && errno != EEXIST)
 		return -errno;
 
 	AUTO(close_fd) int shelf_fd = open_folder(shelf);
 	if (shelf_fd < 0 || mkdir(folder, 0700) < 0)
 		return -errno;
+	if (is_new && fstatat(shelf_fd, "..", &parent, 0) == 0)
+		give_as_root(shelf_fd, &parent);
 
 	int r = fill(original, folder, state, link);
 	if (r < 0) {

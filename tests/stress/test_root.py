@@ -12,6 +12,7 @@ import signal
 import socket
 import sqlite3
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -261,34 +262,24 @@ def test_a_link_among_checkpoints(box, vault, link, when):
 
 
 def test_a_link_that_comes_and_goes(box, vault, size, chance):
-    """The job swaps its folder with a link while it is kept, looked through and set aside."""
+    """A daemon that the job has left swaps its folder with a link, before and during each attempt."""
     checkpoints_in(vault)
-    restarts = size(8, 300)
-    job = box.python(f"""
-        import ctypes, os, pickle, random, time
-        random.seed({chance.random()} + int(os.environ["SPOTTER_ATTEMPT"]))
-        print(os.environ.get("SPOTTER_CHECKPOINT"), flush=True)
-        if os.fork() == 0 and os.environ["SPOTTER_ATTEMPT"] == "1":
-            os.setsid()
-            if os.fork() == 0:
-                os.closerange(0, 3)
-                while os.path.exists("wait"):
-                    ctypes.CDLL(None).renameat2(-100, b"out", -100, b"other", 2)
-                    time.sleep(random.random() / 5000)
-            os._exit(0)
-        time.sleep(random.random() / 20)
-        os._exit(1)
-    """)
     give(box.mkdir("out"))
     give(box.write("out/step_1.pkl", pickle.dumps(1)))
     plant(box.work / "other", vault.path)
-    gate = box.write("wait", "")
-    told = ""
-    while told.count("\n") <= restarts:
-        result = box.run(*AS_USER, *job, options=["--leftovers", "keep", *GUARDING])
-        assert "step_7" not in result.out + result.err
-        told += result.out or "\n"
-    gate.unlink()
+    box.start(*box.python(f"""
+        import ctypes, random, time
+        random.seed({chance.random()})
+        exchange = ctypes.CDLL(None).renameat2
+        while True:
+            for _ in range(random.randrange(50)):
+                exchange(-100, b"out", -100, b"other", 2)
+            time.sleep(random.random() / 5000)
+    """), **IDENTITY)
+    for _ in range(size(12, 500)):
+        result = box.run(*AS_USER, "sh", "-c", f"{SAYS_CHECKPOINT}; sleep {chance.random() / 50:.3f}; exit 1",
+                         options=GUARDING)
+        assert "step_7" not in result.out + result.err and "step_8" not in result.err
 
 
 SAVES_PRIVATELY = """
@@ -313,6 +304,31 @@ def test_a_job_resumes_from_a_copy_that_is_its_own(box, vault, entry, owner):
     result = box.run(*entry, *box.python(SAVES_PRIVATELY), options=GUARDING)
     assert (result.status, result.out) == (0, "whole\n")
     assert {path.lstat().st_uid for path in (box.work / "out").rglob("*")} == {owner}
+
+
+def test_a_file_of_roots_among_the_users_checkpoints(box, vault):
+    """Root makes the first copy, before the job has shown its user."""
+    give(box.mkdir("out"))
+    box.write("out/log.txt", "")
+    give(box.write("out/last.pkl", pickle.dumps("first"), mode=0o600))
+    result = box.run(*AS_USER, *box.python("""
+        import glob, pickle, time
+        (first,) = glob.glob("out/.spotter-keep/[0-9]*/last.pkl")
+        print(pickle.load(open(first, "rb")))
+        with open("out/last.pkl", "wb") as file:
+            pickle.dump("second", file)
+    """), options=["--checkpoint", "out/", "--keep", "1"])
+    assert (result.status, result.out, result.err) == (0, "first\n", "")
+    assert [pickle.loads(path.read_bytes()) for path in box.work.glob("out/.spotter-keep/*/*")] == ["second"]
+
+
+def test_apt_does_not_make_roots_job_another_users(box, vault):
+    apt = pwd.getpwnam("_apt")
+    vault.add("git/HEAD", COMMIT + "\n")
+    (box.work / ".git").symlink_to(vault.path / "git")
+    script = f"setpriv --reuid={apt.pw_uid} true; exec {PYTHON} -c 'raise SystemExit(1)'"
+    assert COMMIT in all_told(box, box.run("sh", "-c", script))
+    assert not [gap for gap in box.incident()["gaps"] if "as user" in gap]
 
 
 def test_a_restart_does_not_follow_a_link_into_the_vault(box, vault):
@@ -361,8 +377,8 @@ def test_roots_own_hook_takes_no_code_from_the_jobs_folder(box, vault):
 def test_the_job_has_no_line_to_the_supervisor_or_the_manager(box, vault):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
         manager.bind(str(box.folder / "notify"))
-        script = 'ls /proc/$$/fd; echo "[$NOTIFY_SOCKET]"; for verb in dump "detach $SPOTTER_RUN $$"; do ' \
-                 'spotter $verb $(test "$verb" = dump && echo $SPOTTER_RUN); echo $?; done'
+        script = """ls /proc/$$/fd; echo "[$NOTIFY_SOCKET]"
+                    spotter dump $SPOTTER_RUN; echo $?; spotter detach $SPOTTER_RUN $$; echo $?"""
         result = box.run(*AS_USER, "bash", "-c", script, env={"NOTIFY_SOCKET": box.folder / "notify"})
     assert result.out.split() == ["0", "1", "2", "[]", "1", "1"]
     assert box.incidents("--all") == []
@@ -439,27 +455,29 @@ def test_roots_history_is_left_alone_where_the_job_could_replace_it(box, vault):
     assert not list(named[1].glob("*.db"))
     assert len(box.incidents(*named)) == 1
     box.run("true", options=named)
-    assert not list((box.folder / "tmp").iterdir())
+    assert not list(Path(result.err.split("it waits in ")[1].split()[0]).glob("spool/*"))
     assert len(box.incidents(*named)) == 1
 
 
 @pytest.mark.parametrize("kind", ["link", "folder"])
 def test_a_refuge_that_the_user_made_is_passed_over(box, vault, kind):
-    temporary = box.folder / "tmp"
-    temporary.chmod(0o1777)
-    named = ["--state-dir", box.write("blocked", "") / "state"]
-    os.chown(box.work, 0, 0)
-    box.run(*AS_USER, "false", options=named)
-    refuge = next(temporary.iterdir())
-    shutil.rmtree(refuge)
+    place = box.folder / "var-tmp"
+    place.mkdir()
+    place.chmod(0o1777)
+    apart = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /var/tmp && exec "$@"', place]
+    (box.folder / "blocked").touch()
+    named = ["--state-dir", box.folder / "blocked" / "state"]
+    job = [*apart, *box.prefix(*named), *AS_USER, "false"]
+    box.execute(*job)
+    (refuge,) = place.glob("spotter-0/*")
+    shutil.rmtree(refuge.parent)
     if kind == "link":
-        plant(refuge, vault.path)
+        plant(refuge.parent, vault.path)
     else:
-        refuge.mkdir(0o700)
-        plant(give(refuge) / "spool", vault.path)
-    result = box.run(*AS_USER, "false", options=named)
-    elsewhere = result.err.split("it waits in ")[1].split()[0]
+        refuge.parent.mkdir(0o700)
+        plant(give(refuge.parent) / refuge.name, vault.path)
+    elsewhere = box.execute(*job).err.split("it waits in ")[1].split()[0]
     try:
-        assert elsewhere != str(refuge) and len(box.incidents(*named)) == 1
+        assert not elsewhere.startswith("/var/tmp/") and len(box.incidents(*named)) == 1
     finally:
         shutil.rmtree(elsewhere)
