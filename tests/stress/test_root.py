@@ -62,6 +62,21 @@ def plant(link, target):
     return give(link)
 
 
+def keep_swapping(box, chance, name, target):
+    """Starts a process of the user's that swaps a folder with a link, back and forth."""
+    plant(box.work / "other", target)
+    box.start(*box.python(f"""
+        import ctypes, random, time
+        random.seed({chance.random()})
+        exchange = ctypes.CDLL(None).renameat2
+        print("swapping", flush=True)
+        while True:
+            for _ in range(random.randrange(50)):
+                exchange(-100, b"{name}", -100, b"other", 2)
+            time.sleep(random.random() / 5000)
+    """), **IDENTITY).expect("swapping")
+
+
 def contents(folder):
     return {path: (status.st_uid, status.st_mode, status.st_mtime_ns, path.is_file() and path.read_bytes())
             for path in [folder, *folder.rglob("*")] for status in [path.lstat()]}
@@ -266,16 +281,7 @@ def test_a_link_that_comes_and_goes(box, vault, size, chance):
     checkpoints_in(vault)
     give(box.mkdir("out"))
     give(box.write("out/step_1.pkl", pickle.dumps(1)))
-    plant(box.work / "other", vault.path)
-    box.start(*box.python(f"""
-        import ctypes, random, time
-        random.seed({chance.random()})
-        exchange = ctypes.CDLL(None).renameat2
-        while True:
-            for _ in range(random.randrange(50)):
-                exchange(-100, b"out", -100, b"other", 2)
-            time.sleep(random.random() / 5000)
-    """), **IDENTITY)
+    keep_swapping(box, chance, "out", vault.path)
     for _ in range(size(12, 500)):
         result = box.run(*AS_USER, "sh", "-c", f"{SAYS_CHECKPOINT}; sleep {chance.random() / 50:.3f}; exit 1",
                          options=GUARDING)
@@ -435,6 +441,18 @@ def test_queries_read_a_users_history_as_that_user(box, vault):
     assert CANARY.encode() not in copy.read_bytes()
     assert sqlite3.connect(copy).execute("SELECT count(*) FROM incidents").fetchall() == [(1,)]
     assert CANARY in box.spotter("list", "--state-dir", vault.path).out
+
+
+def test_a_history_that_comes_and_goes(box, vault, size, chance):
+    box.run("false", options=["--name", CANARY])
+    vault.add("secret.db", next(box.state.glob("*.db")).read_bytes())
+    state, _ = users_history(box)
+    keep_swapping(box, chance, state.name, vault.path)
+    verbs = [["run", *AS_USER, "false"], ["list"], ["prune", "--older-than", "1ms"], ["doctor"],
+             ["export", "--force", "-o", state / "copy.db"]]
+    for verb in verbs * size(5, 200):
+        result = box.spotter("--state-dir", state, *verb)
+        assert result.status in (0, 1) and CANARY not in result.out + result.err
 
 
 def test_output_follows_no_link_of_the_users(box, vault):
