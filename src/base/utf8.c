@@ -74,5 +74,6 @@ char *text_valid_utf8(const char *bytes, size_t length)
 
 char *text_printable(const char *text)
 {
-	return escape(text, strlen(text), true);
+	/* Any field of a stored record may be absent. */
+	return text ? escape(text, strlen(text), true) : text_copy("");
 }

@@ -72,6 +72,5 @@ PRINTF_LIKE(3, 4)
 void data_record_flag(struct data_record *record, enum data_oddity oddity, const char *format, ...);
 /* If the record is a Caffe Datum, gives it its shape, and flags it if that is not its length. */
 void datum_check(struct data_reader *reader, struct data_record *record);
-uint32_t tfrecord_checksum(const uint8_t *bytes, size_t length);
 /* Where the one line that begins with `text` starts, of those just before `end`. */
 int lines_find(struct data_reader *reader, uint64_t end, const char *text, uint64_t *ret);

@@ -62,6 +62,7 @@ struct page {
 	uint64_t offset;
 	const uint8_t *bytes;
 	int depth;
+	size_t room; /* what its nodes have not yet taken: they cannot overlap */
 };
 
 static int walk_page(struct tree *tree, uint64_t number, int depth);
@@ -126,15 +127,17 @@ static int visit_value(struct tree *tree, const uint8_t *node, uint64_t offset, 
 }
 
 /* NOLINTBEGIN(misc-no-recursion): bounded by DEPTH_MAX. */
-static int walk_leaf_node(struct tree *tree, const struct page *page, size_t start)
+static int walk_leaf_node(struct tree *tree, struct page *page, size_t start)
 {
 	const uint8_t *node = page->bytes + start;
 	uint64_t flags = little_endian(node + NODE_FLAGS, 2);
 	uint64_t length = little_endian(node, 4);
 	size_t value = start + NODE_HEADER + little_endian(node + NODE_KEY_SIZE, 2);
+	size_t end = value + (flags & NODE_OVERFLOWS ? sizeof(uint64_t) : length);
 
-	if (value + (flags & NODE_OVERFLOWS ? sizeof(uint64_t) : length) > tree->page_size)
+	if (end > tree->page_size || end - start > page->room)
 		return report_damage(tree, page->offset, "has a damaged page");
+	page->room -= end - start;
 	if (flags & NODE_DUPLICATES)
 		return -EOPNOTSUPP;
 	if (flags == NODE_DATABASE && length == DATABASE_SIZE)
@@ -157,7 +160,7 @@ static int walk_page(struct tree *tree, uint64_t number, int depth)
 		return report_damage(tree, tree->reader->size, "is cut short: a page lies past its end");
 
 	AUTO(free_bytes) uint8_t *bytes = allocate(tree->page_size);
-	const struct page page = { .offset = number * tree->page_size, .bytes = bytes, .depth = depth };
+	struct page page = { number * tree->page_size, bytes, depth, .room = tree->page_size };
 	int r = data_reader_read(tree->reader, page.offset, bytes, tree->page_size);
 	if (r < 0)
 		return r;

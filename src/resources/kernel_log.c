@@ -132,8 +132,9 @@ void kernel_log_examine(struct incident *incident)
 		int priority = 0;
 		usec_t time = 0;
 		/* From 8 up, a program wrote it. */
-		if (message && sscanf(record, "%d,%*u,%" SCNd64, &priority, &time) == 2 && priority < 8)
-			kernel_log_take(&reader, boot + time, message + 1);
+		if (message && sscanf(record, "%d,%*u,%" SCNd64, &priority, &time) == 2 && priority < 8 &&
+		    !__builtin_add_overflow(boot, time, &time))
+			kernel_log_take(&reader, time, message + 1);
 	}
 	strings_clear(&reader.gpus);
 }

@@ -219,6 +219,14 @@ def test_an_interrupted_keras_save_leaves_a_sound_zip_without_weights(box):
     assert states(box, "step_1.keras") == {"step_1.keras": "torn"}
 
 
+def test_a_zip_that_lists_the_same_bytes_many_times_is_not_read_many_times(box):
+    with zipfile.ZipFile(box.work / "step_1.npz", "w") as archive:
+        archive.writestr("a.npy", b"x" * 1000)
+        archive.filelist *= 3
+    [found] = box.query("checkpoints", "step_1.npz")
+    assert (found["state"], found["reason"]) == ("unverified", "the zip's entries overlap")
+
+
 def test_pairs_go_by_the_name_that_resumes(box):
     save(box, "ck/net_iter_20.caffemodel", "ck/net_iter_20.solverstate", "ck/net_iter_40.caffemodel",
          "tf/ckpt-3.index", "tf/ckpt-3.data-00000-of-00001", content=b"\x08\x14")

@@ -2,6 +2,8 @@
 #include <setjmp.h>
 #include <sys/mman.h>
 
+#include <spotter/base/crc32c.h>
+
 #include "../../src/dataset/survey.h"
 
 #include <cmocka.h>
@@ -21,8 +23,8 @@ static void make_tfrecord(uint8_t *file)
 {
 	for (uint8_t *record = file; record < file + FILE_BYTES; record += 32) {
 		put(record, 16, 8);
-		put(record + 8, tfrecord_checksum(record, 8), 4);
-		put(record + 28, tfrecord_checksum(record + 12, 16), 4);
+		put(record + 8, masked_crc32c(record, 8), 4);
+		put(record + 28, masked_crc32c(record + 12, 16), 4);
 	}
 }
 

@@ -226,6 +226,9 @@ static enum walk_end apply_to_top(struct machine *machine, const struct pickle_i
 		push(machine, *top);
 	} else {
 		uint64_t index = memo_index(machine, instruction);
+		/* Writers count up, so a far index would only make a short file take much memory. */
+		if (index > MAX(instruction->argument.end, UINT8_MAX))
+			return WALK_FOREIGN;
 		if (index >= MAX_VALUES)
 			return WALK_TOO_BIG;
 		while (machine->memo.count <= index)

@@ -2,11 +2,12 @@
 
 #include <inttypes.h>
 
+#include <spotter/base/crc32c.h>
+
 #define FOOTER_SIZE 48
 #define FOOTER_MAGIC 0xdb4775248b80fb57
 #define MAX_TABLE_BYTES (256 * MIB) /* of all blocks, stored and decompressed */
-#define CASTAGNOLI 0x82f63b78
-#define CHECKSUM_MASK 0xa282ead8
+#define SNAPPY_GROWTH_MAX 22        /* three bytes may copy 64 */
 
 enum compression {
 	UNCOMPRESSED,
@@ -24,20 +25,9 @@ struct table {
 	table_visitor *visit;
 	void *context;
 	uint64_t bytes;
+	uint64_t stored_bytes;
 	enum walk_end end; /* why the walk failed */
 };
-
-static uint32_t masked_checksum(const uint8_t *bytes, size_t length)
-{
-	uint32_t sum = UINT32_MAX;
-	for (size_t i = 0; i < length; i++) {
-		sum ^= bytes[i];
-		for (int bit = 0; bit < 8; bit++)
-			sum = (sum >> 1) ^ (sum & 1 ? CASTAGNOLI : 0);
-	}
-	sum = ~sum;
-	return ((sum >> 15) | (sum << 17)) + CHECKSUM_MASK;
-}
 
 static bool snappy_expand(struct span input, uint8_t *output, uint64_t size)
 {
@@ -108,11 +98,14 @@ static bool visit_block(struct table *table, struct span handle, table_visitor *
 	uint64_t size = span_varint(&handle);
 	if (size >= span_left(&span))
 		return fail(table, WALK_CUT);
+	table->stored_bytes += size + 1;
+	if (table->stored_bytes > table->source->size) /* blocks overlap */
+		return fail(table, WALK_FOREIGN);
 	if (!spend(table, size + 1))
 		return false;
 	AUTO(free_bytes) uint8_t *stored = allocate(size + 1);
 	span_read(&span, stored, size + 1);
-	if (span_number(&span, 4) != masked_checksum(stored, size + 1))
+	if (span_number(&span, 4) != masked_crc32c(stored, size + 1))
 		return fail(table, WALK_CUT);
 	if (stored[size] == UNCOMPRESSED)
 		return visit_entries(table, stored, size, visit, context);
@@ -120,7 +113,7 @@ static bool visit_block(struct table *table, struct span handle, table_visitor *
 	struct source compressed = { .fd = -1, .memory = stored, .size = size };
 	struct span input = span_from(&compressed, 0);
 	uint64_t full_size = span_varint(&input);
-	if (stored[size] != SNAPPY || !spend(table, full_size))
+	if (stored[size] != SNAPPY || full_size > size * SNAPPY_GROWTH_MAX || !spend(table, full_size))
 		return false;
 	AUTO(free_bytes) uint8_t *full = allocate(full_size + 1);
 	return snappy_expand(input, full, full_size) && visit_entries(table, full, full_size, visit, context);

@@ -14,6 +14,7 @@
 #define ZIP64_EXTRA 1
 #define METHOD_STORED 0
 #define METHOD_DEFLATED 8
+#define DEFLATE_GROWTH_MAX 1032
 
 #define END_SIGNATURE "PK\x05\x06"
 #define LOCAL_SIGNATURE 0x04034b50
@@ -142,12 +143,19 @@ static bool read_entries(struct source *source, const struct directory *director
 			return false;
 		}
 	}
-	FOREACH(entry, &zip->entries)
+	uint64_t stored = 0;
+	FOREACH(entry, &zip->entries) {
 		if (!locate_data(entry, directory->start)) {
 			file_verdict_set(verdict, CHECKPOINT_TORN, "%s is not where the zip's directory says",
 			                 entry->name);
 			return false;
 		}
+		stored = size_sum(stored, span_left(&entry->data));
+	}
+	if (stored > directory->start) { /* the same bytes would be read again and again */
+		file_verdict_set(verdict, CHECKPOINT_UNVERIFIED, "the zip's entries overlap");
+		return false;
+	}
 	SORT(&zip->entries, compare_entries);
 	return true;
 }
@@ -224,6 +232,8 @@ bool zip_open_entry(const struct zip_entry *entry, size_t limit, struct zip_cont
 	*ret = (struct zip_content){ .span = entry->data };
 	if (entry->method != METHOD_DEFLATED)
 		return entry->method == METHOD_STORED;
+	if (entry->size > size_product(span_left(&entry->data), DEFLATE_GROWTH_MAX))
+		return false;
 
 	size_t length = MIN(entry->size, limit);
 	ret->memory = allocate(length + 1);
