@@ -12,10 +12,14 @@ static bool line_is_box_header(const char *line)
 	return strstr(line, "─ Traceback (most recent call last) ─") != NULL;
 }
 
-/* A progress bar leaves its line open, so anything may come before. */
+/*
+ * A progress bar leaves its line open, so anything may come before. After a carriage return, the end of a
+ * longer one is left behind it instead. A log that puts a whole traceback on one line has no header.
+ */
 bool line_is_header(const char *line)
 {
-	return text_has_suffix(line, HEADER) || line_is_box_header(line);
+	return text_has_suffix(line, HEADER) || line_is_box_header(line) ||
+	       (text_after_prefix(line, HEADER) && !strstr(line, "  File "));
 }
 
 bool line_is_frame(const char *line)

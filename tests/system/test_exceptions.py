@@ -34,6 +34,16 @@ def test_an_exception_gives_its_type_message_and_frames(box):
         ("python", "load", 2, "raise ValueError('bad sample')"), ("python", "<module>", 3, "load()")]
 
 
+def test_a_carriage_return_in_a_message_does_not_draw_over_the_type(box):
+    incident = failed(box, "class Bad(Exception): pass\nraise Bad('label 7\\r is not known')")
+    assert summary(incident["exception"]) == ("Bad", "label 7\r is not known")
+
+
+def test_a_traceback_may_be_drawn_over_a_longer_line(box):
+    incident = failed(box, f"import sys\n{FAIL}sys.stderr.write('reading the shards ' * 3 + '\\r')\nload()")
+    assert summary(incident["exception"]) == ("ValueError", "bad sample")
+
+
 def test_a_group_has_its_members_and_their_notes(box):
     exception = failed(box, """
         error = KeyError(1)
