@@ -66,6 +66,13 @@ build() {
 	quietly make -C build -j"$(nproc)"
 }
 
+# build_sanitized GOAL...: one build, in build-sanitizers, serves the tests and the fuzzer.
+build_sanitized() {
+	[[ -f build-sanitizers/Makefile ]] || configure_in build-sanitizers --enable-sanitizers \
+		CC=clang CFLAGS='-g -O1 -fsanitize=fuzzer-no-link'
+	quietly make -C build-sanitizers -j"$(nproc)" "$@"
+}
+
 run_pytest() {
 	PYTHONDONTWRITEBYTECODE=1 /usr/bin/python3 -m pytest --quiet "$@"
 }

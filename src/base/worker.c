@@ -8,6 +8,10 @@
 
 #include <spotter/base.h>
 
+#ifndef __has_feature /* clang's */
+#define __has_feature(feature) 0
+#endif
+
 static void limit_time(usec_t limit)
 {
 	struct sigevent kill_self = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL };
@@ -22,7 +26,7 @@ static void limit_time(usec_t limit)
 /* RLIMIT_DATA leaves out mapped files, and a framework's libraries are gigabytes. */
 static void limit_memory(size_t growth)
 {
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 	(void)growth; /* ASan's own mappings would count. */
 #else
 	AUTO(free_string) char *status = NULL;

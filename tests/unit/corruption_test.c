@@ -1,9 +1,10 @@
 /*
  * Records the memory of a real interpreter, then damages the words that the readers use, seed by seed.
  *
- *   corruption_test [PYTHON [GROUP [SEEDS]]]
+ *   corruption_test [PYTHON [GROUP [SEEDS [FILE]]]]
  *
  * GROUP is one of tests/subjects/python_values.py. A hang is told by a count of reads, never by the clock.
+ * With FILE, it only writes the recording there, for the fuzzer.
  */
 #include <fcntl.h>
 #include <inttypes.h>
@@ -12,7 +13,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include <spotter/python.h>
+#include "../fuzz/recording.h"
 
 #include <cmocka.h>
 
@@ -405,6 +406,43 @@ static void damage_costs_locals_at_most(UNUSED void **state)
 	check_damaged_stacks(true, seeds / 3);
 }
 
+static int compare_addresses(const void *a, const void *b)
+{
+	return (*(const uint64_t *)a > *(const uint64_t *)b) - (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+static void write_stretch(FILE *out, uint64_t start, uint64_t end)
+{
+	fwrite(&(struct recorded_stretch){ start, end - start }, sizeof(struct recorded_stretch), 1, out);
+	for (; start < end; start += WORD)
+		fwrite(&(uint64_t){ word_at(start) }, WORD, 1, out);
+}
+
+/* Only the words that the readers use. */
+static int write_recording(const char *path)
+{
+	AUTO(close_file) FILE *out = fopen(path, "we");
+	const struct python_location *at = &recording.location;
+	struct addresses used = { 0 };
+
+	assert_non_null(out);
+	begin_intact(&used);
+	record(NULL);
+	const struct recorded_python head = { at->version.major, at->version.minor, at->version.free_threaded,
+		                              at->runtime,       at->interpreters,  at->current_thread,
+		                              at->initialized,   recording.values };
+	fwrite(&head, sizeof(head), 1, out);
+	qsort(used.items, used.count, WORD, compare_addresses);
+	for (size_t first = 0, next = 1; first < used.count; next++)
+		if (next == used.count || used.items[next] > used.items[next - 1] + WORD ||
+		    used.items[next] > used.items[first] + PAGE_BYTES) {
+			write_stretch(out, used.items[first], used.items[next - 1] + WORD);
+			first = next;
+		}
+	free(used.items);
+	return fflush(out) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
@@ -420,5 +458,7 @@ int main(int argc, char **argv)
 		say("the number of seeds is not a number: %s", argv[3]);
 		return EXIT_FAILURE;
 	}
+	if (argc > 4)
+		return write_recording(argv[4]);
 	return cmocka_run_group_tests(tests, record, NULL);
 }

@@ -1,0 +1,126 @@
+/* What a job prints, and what a person types. */
+#include <spotter/frames.h>
+#include <spotter/native.h>
+#include <spotter/policy/resume.h>
+#include <spotter/progress.h>
+#include <spotter/store/upkeep.h>
+#include <spotter/traceback.h>
+
+#include "../../src/cli/query.h"
+#include "../../src/relay/news.h"
+#include "fuzz.h"
+
+void fuzz_traceback(struct input input)
+{
+	static const struct traceback_query queries[] = {
+		{ .pid = 77 },
+		{ .pid = 77, .uncaught = true, .script = "train.py" },
+		{ .pid = 77, .chose_to_exit = true },
+		{ .pid = 77, .rank = { true, 1 }, .local_rank = { true, 1 }, .has_peers = true },
+		{ .pid = 77, .worker = true },
+		{ .pid = 77, .worker = true, .only_headed = true },
+	};
+	AUTO(strings_clear) struct strings lines = input_lines(input);
+
+	FOREACH(line, &lines)
+		text_replace(line, output_line_clean(*line, strlen(*line)));
+	FOREACH_ARRAY(query, queries) {
+		AUTO(incident_clear) struct incident incident = { .exception = NEW(struct exception) };
+		if (traceback_find(&lines, query, incident.exception, &incident.gaps))
+			exception_stack(incident.exception, &PUSH(&incident.threads)->frames);
+	}
+}
+
+static struct step_reading read_step(const char *pattern, struct input input, size_t piece)
+{
+	AUTO(step_reader_free) struct step_reader *reader = NULL;
+	AUTO(free_string) char *error = NULL;
+
+	REQUIRE(step_reader_new(pattern, &reader, &error) == 0);
+	for (size_t at = 0; at < input.size; at += piece)
+		step_reader_feed(reader, (const char *)input.bytes + at, MIN(piece, input.size - at));
+	struct step_reading reading = step_reader_result(reader);
+	step_reader_skip(reader);
+	step_reader_feed(reader, input.text, MIN(piece, input.size));
+	return reading;
+}
+
+void fuzz_progress(struct input input)
+{
+	static struct news_reader news;
+	const char *pattern = input_choice(input, 7) == 0 ? "it=(\\S+)" : NULL;
+	struct step_reading whole = read_step(pattern, input, input.size);
+	struct step_reading in_pieces = read_step(pattern, input, 1 + input_choice(input, 64));
+
+	REQUIRE(whole.found == in_pieces.found && whole.step == in_pieces.step);
+	REQUIRE(whole.step >= 0);
+	free(output_line_clean((const char *)input.bytes, input.size));
+	news = (struct news_reader){ 0 };
+	news_reader_feed(&news, (const char *)input.bytes, input.size);
+}
+
+static void parse_options(const struct strings *words)
+{
+	AUTO(job_options_clear) struct job_options options = { 0 };
+	AUTO(strings_clear) struct strings made = { 0 };
+	AUTO(free_string) char *error = NULL;
+
+	int r = job_options_parse(words, &options, &error);
+	REQUIRE((r < 0) == (error != NULL));
+	if (r != 0)
+		return;
+	REQUIRE(options.name && options.command.count > 0);
+	job_options_spell(&options, &made);
+	strings_clear(&made);
+	resume_command(&options.command, &options.resume, NULL, &made);
+	strings_clear(&made);
+	resume_command(&options.command, &options.resume, "out/it's step 4.pt", &made);
+}
+
+void fuzz_job_file(struct input input)
+{
+	char *words[] = { "--job", "train.job" };
+
+	scratch_write(words[1], input.bytes, input.size);
+	parse_options(&(struct strings){ words, COUNT(words) });
+}
+
+/* A word to a line. */
+void fuzz_command_line(struct input input)
+{
+	AUTO(strings_clear) struct strings words = input_lines(input);
+
+	parse_options(&words);
+}
+
+/* Times, durations, sizes and signals. */
+void fuzz_typed_value(struct input input)
+{
+	usec_t time = 0, again = 0;
+	int64_t size = 0;
+
+	if (moment_parse(input.text, time_wall(), &time) < 0)
+		free(moment_suggest(input.text));
+	if (duration_parse(input.text, &time) == 0) {
+		AUTO(free_string) char *spelt = duration_format(time);
+		REQUIRE(time >= 0 && duration_parse(spelt, &again) == 0 && again <= time);
+	}
+	if (timestamp_parse(input.text, &time) == 0) {
+		AUTO(free_string) char *spelt = timestamp_format(time);
+		REQUIRE(timestamp_parse(spelt, &again) == 0 && again == time);
+	}
+	if (upkeep_parse_size(input.text, &size) == 0)
+		REQUIRE(size > 0 || size == SIZE_UNLIMITED);
+	int signal = signal_from_name(input.text);
+	if (signal > 0)
+		free(signal_name(signal));
+}
+
+/* A name as it is once demangled. The demangler is libiberty's, and runs in a worker that may fail. */
+void fuzz_symbol(struct input input)
+{
+	struct frame frame = { .function = (char *)input.text, .module = "/lib/libtorch.so" };
+
+	free(symbol_shorten(input.text));
+	free(frame_describe(&frame));
+}
