@@ -2,11 +2,13 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/wait.h>
+#include <time.h>
 
 #include <spotter/model.h>
 #include <spotter/sections.h>
 
-#define FINISH_TIME (3 * SECOND)
+#define FINISH_TIME (3 * SECOND) /* at least */
+#define STARVED_POLL (100 * MILLISECOND)
 #define DYING_TIME (200 * MILLISECOND)
 
 struct runner {
@@ -65,13 +67,39 @@ static int await_progress(int fd, usec_t deadline, size_t *ret_index)
 	return -ETIMEDOUT;
 }
 
-static usec_t deadline_of(const struct runner *runner, size_t index)
+static usec_t processor_time(pid_t worker)
 {
-	usec_t now = time_monotonic();
+	struct timespec used = { 0 };
+	clockid_t clock = 0;
 
-	if (index >= runner->plan->count)
-		return MIN(now + FINISH_TIME, runner->deadline);
-	return MIN(now + section_at(runner, index)->time, runner->deadline - FINISH_TIME);
+	if (clock_getcpuclockid(worker, &clock) == 0)
+		clock_gettime(clock, &used);
+	return used.tv_sec * SECOND + used.tv_nsec / 1000;
+}
+
+static bool is_runnable(pid_t worker)
+{
+	AUTO(free_string) char *path = text_format("/proc/%d/stat", worker);
+	AUTO(free_string) char *stat = NULL;
+
+	return read_file_at(AT_FDCWD, path, KIB, &stat, NULL) == 0 && strstr(stat, ") R ");
+}
+
+/* A worker that only waits for a processor is not stuck, and a second try would be no quicker. */
+static int await_section(const struct runner *runner, pid_t worker, int fd, size_t *index)
+{
+	if (*index >= runner->plan->count)
+		return await_progress(fd, runner->deadline, index);
+
+	usec_t allowed = section_at(runner, *index)->time;
+	usec_t last = runner->deadline - FINISH_TIME;
+	usec_t used_before = processor_time(worker);
+	int r = await_progress(fd, MIN(time_monotonic() + allowed, last), index);
+
+	while (r < 0 && time_monotonic() < last && is_runnable(worker) &&
+	       processor_time(worker) - used_before < allowed)
+		r = await_progress(fd, MIN(time_monotonic() + STARVED_POLL, last), index);
+	return r;
 }
 
 static void leave_out(struct runner *runner, size_t index, const char *reason)
@@ -107,7 +135,7 @@ static int try_once(struct runner *runner)
 	size_t index = plan->count, ignored = 0;
 	int r = 1;
 	while (r > 0)
-		r = await_progress(progress, deadline_of(runner, index), &index);
+		r = await_section(runner, worker, progress, &index);
 
 	AUTO(free_string) char *reason = NULL;
 	if (r == 0) {

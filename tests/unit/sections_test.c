@@ -1,7 +1,9 @@
 /* A section that crashes, hangs or grows costs only itself. */
+#include <sched.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <time.h>
 
 #include <spotter/sections.h>
 
@@ -44,6 +46,31 @@ static void hang(UNUSED struct trial *trial)
 {
 	for (;;)
 		pause();
+}
+
+static int compute(void *duration)
+{
+	for (clock_t start = clock(); (clock() - start) * SECOND / CLOCKS_PER_SEC < *(usec_t *)duration;)
+		;
+	return 0;
+}
+
+static void spin(UNUSED struct trial *trial)
+{
+	compute(&(usec_t){ MINUTE });
+}
+
+/* Shares one processor with workers, which end when it does. */
+static void starve(UNUSED struct trial *trial)
+{
+	cpu_set_t one;
+
+	CPU_ZERO(&one);
+	CPU_SET(sched_getcpu(), &one);
+	sched_setaffinity(0, sizeof(one), &one);
+	for (int i = 0; i < 8; i++)
+		worker_start("rival", (struct worker_limits){ 0 }, compute, &(usec_t){ SECOND });
+	compute(&(usec_t){ 60 * MILLISECOND });
 }
 
 static void exhaust(UNUSED struct trial *trial)
@@ -96,6 +123,17 @@ static void a_hang_is_ended(UNUSED void **state)
 	       "first|last|Could not read b: it took too long, as it does on a stalled file system.");
 }
 
+static void so_is_an_endless_loop(UNUSED void **state)
+{
+	expect(spin, 50 * MILLISECOND,
+	       "first|last|Could not read b: it took too long, as it does on a stalled file system.");
+}
+
+static void a_wait_for_the_processor_does_not_count(UNUSED void **state)
+{
+	expect(starve, 300 * MILLISECOND, "first|last");
+}
+
 static void running_out_of_memory_is_survived(UNUSED void **state)
 {
 	expect(exhaust, MINUTE,
@@ -121,6 +159,8 @@ int main(void)
 		cmocka_unit_test(all_run_in_order),
 		cmocka_unit_test(a_death_leaves_nothing_half_done),
 		cmocka_unit_test(a_hang_is_ended),
+		cmocka_unit_test(so_is_an_endless_loop),
+		cmocka_unit_test(a_wait_for_the_processor_does_not_count),
 		cmocka_unit_test(running_out_of_memory_is_survived),
 		cmocka_unit_test(a_result_that_cannot_be_written_is_an_error),
 	};
