@@ -157,6 +157,15 @@ bool sorted_strings_contain(const struct strings *list, const char *text);
 char *strings_join(const struct strings *list, const char *separator);
 void strings_clear(struct strings *list);
 
+/* It keeps copies. Zero is an empty one. */
+struct text_set {
+	void *tree;
+};
+
+void text_set_add(struct text_set *set, const char *text);
+bool text_set_has(const struct text_set *set, const char *text);
+void text_set_clear(struct text_set *set);
+
 void buffer_add(struct buffer *buffer, const void *bytes, size_t length);
 void buffer_add_text(struct buffer *buffer, const char *text);
 PRINTF_LIKE(2, 3) void buffer_addf(struct buffer *buffer, const char *format, ...);

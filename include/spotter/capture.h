@@ -45,7 +45,7 @@ struct capture_target {
 };
 
 /*
- * Writes the incident to `result_fd`, an empty memfd, as JSON. It sets kind, signal, exit_status,
+ * Writes the incident to `result_fd`, an empty memfd, packed. It sets kind, signal, exit_status,
  * process, threads, files, modules, environment and gaps, and time if a fault is to blame. An `exit`
  * with status 0 means that every fault was survived. Blocks for up to CAPTURE_TIME_MAX.
  */

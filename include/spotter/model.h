@@ -404,9 +404,12 @@ int record_from_json(const struct record_type *type, const json_t *json, void *r
 /* The same two, as compact text. */
 char *record_to_text(const struct record_type *type, const void *record);
 int record_from_text(const struct record_type *type, const char *text, size_t length, void *record);
-/* And as the whole of a memfd, which is how a worker hands a record back. An empty one is -ENODATA. */
+/* And as the whole of a file. An empty one is -ENODATA. */
 int record_to_fd(const struct record_type *type, const void *record, int fd);
 int record_from_fd(const struct record_type *type, int fd, void *record);
+/* Likewise, in a far quicker form that only this build reads: for a worker to hand back an incident. */
+int record_pack(const struct record_type *type, const void *record, int fd);
+int record_unpack(const struct record_type *type, int fd, void *record);
 /* Calls `visit` on every string of the record, which it may replace. The names of pairs are left out. */
 void record_visit_strings(const struct record_type *type, void *record,
                           void (*visit)(char **text, void *context), void *context);

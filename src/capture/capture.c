@@ -51,7 +51,7 @@ int capture_finish(void *state, const struct strings *losses)
 		                           "or values may be missing.");
 	strings_add_all(&incident->gaps, losses);
 
-	return record_to_fd(&incident_record, incident, capture->result_fd);
+	return record_pack(&incident_record, incident, capture->result_fd);
 }
 
 int capture_to_fd(const struct capture_target *target, int result_fd)

@@ -104,11 +104,11 @@ static int finish(void *state, const struct strings *losses)
 		return capture_finish(&live->capture, losses);
 	if (losses->count == 0)
 		return 0;
-	int r = record_from_fd(&incident_record, fd, &incident);
+	int r = record_unpack(&incident_record, fd, &incident);
 	if (r < 0)
 		return r;
 	strings_add_all(&incident.gaps, losses);
-	return record_to_fd(&incident_record, &incident, fd);
+	return record_pack(&incident_record, &incident, fd);
 }
 
 int capture_live_to_fd(const struct capture_target *target, int result_fd)

@@ -146,7 +146,7 @@ static void finish(struct job *job, struct casualty *casualty, int error)
 	if (casualty->held && !casualty->death.ranked)
 		tracer_release(job->tracer, TAKE(casualty->held));
 	if (error == 0)
-		error = record_from_fd(&incident_record, casualty->capture_result, &captured);
+		error = record_unpack(&incident_record, casualty->capture_result, &captured);
 	if (error == 0)
 		take_result(job, casualty, &captured);
 	else

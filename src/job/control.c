@@ -127,6 +127,18 @@ static void start_dump(struct job *job, struct client *client)
 	looks_request(job, (struct look_request){ .count = 1, .done = on_looks, .context = client });
 }
 
+/* The client may be of another version. Returns a memfd, or -1. */
+static int examined_as_json(const struct casualty *casualty)
+{
+	AUTO(incident_clear) struct incident incident = { 0 };
+	AUTO(close_fd) int fd = memfd_create("incident", MFD_CLOEXEC);
+
+	if (record_unpack(&incident_record, casualty->examined, &incident) < 0 ||
+	    record_to_fd(&incident_record, &incident, fd) < 0)
+		return -1;
+	return take_fd(&fd);
+}
+
 static void finish_dump(struct job *job, struct client *client)
 {
 	struct control_reply reply = { .not_stored = job->recorder.lost };
@@ -137,7 +149,8 @@ static void finish_dump(struct job *job, struct client *client)
 		struct casualty *casualty = *item;
 		if (!text_equal(casualty->id, client->incident))
 			continue;
-		control_send(client->socket, reply, casualty->examined);
+		AUTO(close_fd) int json = examined_as_json(casualty);
+		control_send(client->socket, reply, json);
 		/* Now it may be forgotten. */
 		casualty->examine = false;
 		close_fd(&casualty->examined);

@@ -150,7 +150,7 @@ static int finish(void *state, const struct strings *losses)
 	strings_add_all(&inquest->incident.gaps, losses);
 	cause_explain(&inquest->incident);
 	incident_redact(&inquest->incident);
-	return record_to_fd(&incident_record, &inquest->incident, inquest->result_fd);
+	return record_pack(&incident_record, &inquest->incident, inquest->result_fd);
 }
 
 void incident_examine(const struct job *job, const struct casualty *casualty)
@@ -181,7 +181,7 @@ void incident_examine(const struct job *job, const struct casualty *casualty)
 
 void incident_finish(const struct job *job, const struct casualty *casualty, struct incident *ret)
 {
-	if (casualty->examined >= 0 && record_from_fd(&incident_record, casualty->examined, ret) == 0)
+	if (casualty->examined >= 0 && record_unpack(&incident_record, casualty->examined, ret) == 0)
 		return;
 
 	incident_compose(job, casualty, ret);

@@ -86,7 +86,7 @@ static void finish_subject(struct subject *subject, int error)
 
 	let_subject_run(subject);
 	if (error == 0)
-		error = record_from_fd(&incident_record, subject->result, &seen);
+		error = record_unpack(&incident_record, subject->result, &seen);
 	if (error < 0)
 		incident_add_gap(&seen, "Process %d could not be read: %s.", subject->pid,
 		                 error == -EPERM ? "it is not traced" : strerror(-error));

@@ -209,7 +209,7 @@ static void decide(struct job *job)
 	struct attempt *attempt = current_attempt(job);
 
 	take_survey(job, &survey);
-	if (record_from_fd(&incident_record, job->attempt.root->examined, &incident) == 0)
+	if (record_unpack(&incident_record, job->attempt.root->examined, &incident) == 0)
 		attempt_note_incident(attempt, &incident);
 	attempt->left = checkpoint_duplicate(newest_usable(&survey, NULL));
 

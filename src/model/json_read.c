@@ -1,9 +1,4 @@
-#include <sys/mman.h>
-#include <sys/stat.h>
-
 #include "record.h"
-
-#define RECORD_BYTES_MAX (256 * MIB)
 
 static int address_from_json(const json_t *json, struct maybe *ret)
 {
@@ -122,17 +117,5 @@ int record_from_text(const struct record_type *type, const char *text, size_t le
 
 int record_from_fd(const struct record_type *type, int fd, void *record)
 {
-	struct stat file;
-
-	if (fstat(fd, &file) < 0)
-		return -errno;
-	size_t length = (size_t)file.st_size;
-	if (length == 0 || length > RECORD_BYTES_MAX)
-		return length == 0 ? -ENODATA : -EFBIG;
-	void *text = mmap(NULL, length, PROT_READ, MAP_PRIVATE, fd, 0);
-	if (text == MAP_FAILED)
-		return -errno;
-	int r = record_from_text(type, text, length, record);
-	munmap(text, length);
-	return r;
+	return record_from_file(type, fd, record_from_text, record);
 }

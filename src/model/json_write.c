@@ -1,133 +1,180 @@
+/* Writes the text directly: Jansson's tree for a few thousand frames costs ten times the time and memory. */
 #include <inttypes.h>
 
 #include "record.h"
 
-static json_t *allocated(json_t *json)
+#define NUMBER_BYTES_MAX sizeof("-9223372036854775808")
+
+static void write_record(struct buffer *out, const struct record_type *type, const void *record);
+
+static void write_escape(struct buffer *out, char character)
 {
-	if (!json)
-		out_of_memory();
-	return json;
+	static const char meanings[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";
+	const char *known_one = strchr(meanings, character);
+
+	if (known_one)
+		buffer_add(out, (char[]){ '\\', letters[known_one - meanings] }, 2);
+	else
+		buffer_addf(out, "\\u%04X", character);
 }
 
-static void append(json_t *array, json_t *value)
+static void write_text(struct buffer *out, const char *text)
 {
-	if (json_array_append_new(array, value) < 0)
-		out_of_memory();
-}
+	static const char escaped[] = "\"\\\1\2\3\4\5\6\7\10\11\12\13\14\15\16\17"
+				      "\20\21\22\23\24\25\26\27\30\31\32\33\34\35\36\37";
 
-static void set(json_t *object, const char *name, json_t *value)
-{
-	if (json_object_set_new_nocheck(object, name, value) < 0)
-		out_of_memory();
-}
-
-static json_t *text_to_json(const char *text)
-{
-	if (!text)
-		return json_null();
-	json_t *as_it_is = json_string(text);
-	if (as_it_is)
-		return as_it_is;
-
-	AUTO(free_string) char *valid = text_valid_utf8(text, strlen(text));
-	return allocated(json_string(valid));
-}
-
-static json_t *owned_text_to_json(char *text)
-{
-	json_t *json = text_to_json(text);
-	free(text);
-	return json;
-}
-
-static json_t *strings_to_json(const struct strings *strings)
-{
-	json_t *array = allocated(json_array());
-	FOREACH(text, strings)
-		append(array, text_to_json(*text));
-	return array;
-}
-
-static json_t *pairs_to_json(const struct pairs *pairs)
-{
-	json_t *object = allocated(json_object());
-	FOREACH(pair, pairs) {
-		AUTO(free_string) char *name = text_valid_utf8(pair->name, strlen(pair->name));
-		set(object, name, text_to_json(pair->value));
+	if (!text) {
+		buffer_add_text(out, "null");
+		return;
 	}
-	return object;
+	AUTO(free_string) char *repaired = text_repair(text);
+	buffer_add(out, "\"", 1);
+	for (const char *rest = repaired ? repaired : text; *rest;) {
+		size_t length = strcspn(rest, escaped);
+		buffer_add(out, rest, length);
+		rest += length;
+		if (*rest)
+			write_escape(out, *rest++);
+	}
+	buffer_add(out, "\"", 1);
 }
 
-static json_t *vector_to_json(const struct record_type *type, const struct any_vector *vector)
+static void write_number(struct buffer *out, struct maybe number, bool as_address)
 {
-	json_t *array = allocated(json_array());
-	for (size_t i = 0; i < vector->count; i++)
-		append(array, record_to_json(type, vector->items + i * type->size));
-	return array;
+	char digits[NUMBER_BYTES_MAX];
+
+	snprintf(digits, sizeof(digits), as_address ? "\"0x%" PRIx64 "\"" : "%" PRId64, number.value);
+	buffer_add_text(out, number.known ? digits : "null");
 }
 
-static json_t *field_to_json(const struct field *field, const void *slot)
+static void write_time(struct buffer *out, usec_t time)
 {
-	const struct maybe *maybe = slot;
+	AUTO(free_string) char *stamp = time ? timestamp_format(time) : NULL;
+	write_text(out, stamp);
+}
 
+static void separate(struct buffer *out)
+{
+	char last = out->data[out->length - 1];
+
+	if (last != '[' && last != '{')
+		buffer_add(out, ",", 1);
+}
+
+static void write_strings(struct buffer *out, const struct strings *strings)
+{
+	buffer_add(out, "[", 1);
+	FOREACH(text, strings) {
+		separate(out);
+		write_text(out, *text);
+	}
+	buffer_add(out, "]", 1);
+}
+
+/* An environment may repeat a name, and getenv() finds the first. */
+static void write_pairs(struct buffer *out, const struct pairs *pairs)
+{
+	AUTO(text_set_clear) struct text_set written = { 0 };
+
+	buffer_add(out, "{", 1);
+	FOREACH(pair, pairs) {
+		if (text_set_has(&written, pair->name))
+			continue;
+		text_set_add(&written, pair->name);
+		separate(out);
+		write_text(out, pair->name);
+		buffer_add(out, ":", 1);
+		write_text(out, pair->value);
+	}
+	buffer_add(out, "}", 1);
+}
+
+static void write_vector(struct buffer *out, const struct record_type *type, const struct any_vector *vector)
+{
+	buffer_add(out, "[", 1);
+	for (size_t i = 0; i < vector->count; i++) {
+		separate(out);
+		write_record(out, type, vector->items + i * type->size);
+	}
+	buffer_add(out, "]", 1);
+}
+
+static void write_field(struct buffer *out, const struct field *field, const void *slot)
+{
 	switch (field->type) {
 	case FIELD_TEXT:
-		return text_to_json(*(char *const *)slot);
+		write_text(out, *(char *const *)slot);
+		break;
 	case FIELD_INTEGER:
-		return json_integer(*(const int64_t *)slot);
+		write_number(out, known(*(const int64_t *)slot), false);
+		break;
 	case FIELD_MAYBE:
-		return maybe->known ? json_integer(maybe->value) : json_null();
 	case FIELD_ADDRESS:
-		return owned_text_to_json(maybe->known ? text_format("0x%" PRIx64, maybe->value) : NULL);
+		write_number(out, *(const struct maybe *)slot, field->type == FIELD_ADDRESS);
+		break;
 	case FIELD_TIME:
-		return owned_text_to_json(*(const usec_t *)slot ? timestamp_format(*(const usec_t *)slot)
-		                                                : NULL);
+		write_time(out, *(const usec_t *)slot);
+		break;
 	case FIELD_FLAG:
-		return json_boolean(*(const bool *)slot);
+		buffer_add_text(out, *(const bool *)slot ? "true" : "false");
+		break;
 	case FIELD_ENUM:
-		return text_to_json(field->names[*(const int *)slot]);
+		write_text(out, field->names[*(const int *)slot]);
+		break;
 	case FIELD_STRINGS:
-		return strings_to_json(slot);
+		write_strings(out, slot);
+		break;
 	case FIELD_PAIRS:
-		return pairs_to_json(slot);
+		write_pairs(out, slot);
+		break;
 	case FIELD_RECORD:
-		return record_to_json(field->record, slot);
+		write_record(out, field->record, slot);
+		break;
 	case FIELD_POINTER:
-		return *(void *const *)slot ? record_to_json(field->record, *(void *const *)slot)
-		                            : json_null();
+		write_record(out, field->record, *(void *const *)slot);
+		break;
 	case FIELD_VECTOR:
-		return vector_to_json(field->record, slot);
+		write_vector(out, field->record, slot);
+		break;
 	}
-	return json_null();
 }
 
-static bool is_empty(const json_t *json)
+static void write_record(struct buffer *out, const struct record_type *type, const void *record)
 {
-	return json_is_null(json) || json_is_false(json) ||
-	       (json_is_array(json) && json_array_size(json) == 0) ||
-	       (json_is_object(json) && json_object_size(json) == 0);
-}
-
-json_t *record_to_json(const struct record_type *type, const void *record)
-{
-	json_t *object = allocated(json_object());
+	if (!record) {
+		buffer_add_text(out, "null");
+		return;
+	}
+	buffer_add(out, "{", 1);
 	FOREACH_FIELD(field, type) {
-		json_t *value = allocated(field_to_json(field, (const char *)record + field->offset));
-		if (field->sparse && is_empty(value))
-			json_decref(value);
-		else
-			set(object, field->name, value);
+		const void *slot = (const char *)record + field->offset;
+		if (field->sparse && field_is_empty(field, slot))
+			continue;
+		separate(out);
+		buffer_add(out, "\"", 1);
+		buffer_add_text(out, field->name);
+		buffer_add(out, "\":", 2);
+		write_field(out, field, slot);
 	}
-	return object;
+	buffer_add(out, "}", 1);
 }
 
 char *record_to_text(const struct record_type *type, const void *record)
 {
-	AUTO(json_release) json_t *json = record_to_json(type, record);
-	char *text = json_dumps(json, JSON_COMPACT);
-	if (!text)
+	struct buffer out = { 0 };
+
+	write_record(&out, type, record);
+	return buffer_take(&out);
+}
+
+json_t *record_to_json(const struct record_type *type, const void *record)
+{
+	AUTO(free_string) char *text = record_to_text(type, record);
+	json_t *json = json_loads(text, 0, NULL);
+
+	if (!json)
 		out_of_memory();
-	return text;
+	return json;
 }
 
 void json_release(json_t **json)

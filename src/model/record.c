@@ -1,5 +1,10 @@
 /* Freeing, copying and visiting a record, from its table of fields. */
+#include <sys/mman.h>
+#include <sys/stat.h>
+
 #include "record.h"
+
+#define RECORD_BYTES_MAX (256 * MIB)
 
 void pairs_add(struct pairs *pairs, const char *name, const char *value)
 {
@@ -38,8 +43,7 @@ void *any_vector_push(struct any_vector *vector, size_t item_size)
 	return vector->items + vector->count++ * item_size;
 }
 
-/* The records that a field holds: none, one or many. */
-static struct any_vector nested_records(const struct field *field, void *slot)
+struct any_vector field_records(const struct field *field, void *slot)
 {
 	if (field->type == FIELD_RECORD)
 		return (struct any_vector){ slot, 1 };
@@ -50,11 +54,51 @@ static struct any_vector nested_records(const struct field *field, void *slot)
 	return (struct any_vector){ 0 };
 }
 
+bool field_is_empty(const struct field *field, const void *slot)
+{
+	switch (field->type) {
+	case FIELD_TEXT:
+	case FIELD_POINTER:
+		return !*(void *const *)slot;
+	case FIELD_MAYBE:
+	case FIELD_ADDRESS:
+		return !((const struct maybe *)slot)->known;
+	case FIELD_TIME:
+		return *(const usec_t *)slot == 0;
+	case FIELD_FLAG:
+		return !*(const bool *)slot;
+	case FIELD_STRINGS:
+	case FIELD_PAIRS:
+	case FIELD_VECTOR:
+		return ((const struct any_vector *)slot)->count == 0;
+	case FIELD_INTEGER:
+	case FIELD_ENUM:
+	case FIELD_RECORD:
+		break;
+	}
+	return false;
+}
+
+char *text_repair(const char *text)
+{
+	size_t length = strlen(text);
+	uint64_t high_bits = 0;
+
+	for (size_t at = 0; at + sizeof(high_bits) <= length; at += sizeof(high_bits)) {
+		uint64_t word = 0;
+		memcpy(&word, text + at, sizeof(word));
+		high_bits |= word;
+	}
+	for (size_t at = length - length % sizeof(high_bits); at < length; at++)
+		high_bits |= (uint8_t)text[at];
+	return high_bits & UINT64_C(0x8080808080808080) ? text_valid_utf8(text, length) : NULL;
+}
+
 void record_clear(const struct record_type *type, void *record)
 {
 	FOREACH_FIELD(field, type) {
 		void *slot = (char *)record + field->offset;
-		struct any_vector nested = nested_records(field, slot);
+		struct any_vector nested = field_records(field, slot);
 
 		for (size_t i = 0; i < nested.count; i++)
 			record_clear(field->record, nested.items + i * field->record->size);
@@ -112,7 +156,7 @@ void record_visit_strings(const struct record_type *type, void *record,
 {
 	FOREACH_FIELD(field, type) {
 		void *slot = (char *)record + field->offset;
-		struct any_vector nested = nested_records(field, slot);
+		struct any_vector nested = field_records(field, slot);
 
 		for (size_t i = 0; i < nested.count; i++)
 			record_visit_strings(field->record, nested.items + i * field->record->size, visit,
@@ -128,4 +172,21 @@ void record_visit_strings(const struct record_type *type, void *record,
 					visit(&pair->value, context);
 		}
 	}
+}
+
+int record_from_file(const struct record_type *type, int fd, record_parser *parse, void *record)
+{
+	struct stat file;
+
+	if (fstat(fd, &file) < 0)
+		return -errno;
+	size_t length = (size_t)file.st_size;
+	if (length == 0 || length > RECORD_BYTES_MAX)
+		return length == 0 ? -ENODATA : -EFBIG;
+	void *text = mmap(NULL, length, PROT_READ, MAP_PRIVATE, fd, 0);
+	if (text == MAP_FAILED)
+		return -errno;
+	int r = parse(type, text, length, record);
+	munmap(text, length);
+	return r;
 }

@@ -62,6 +62,7 @@ static struct matcher {
 struct secrets {
 	pcre2_match_data *match;
 	struct strings learnt;
+	struct text_set innocent; /* by every rule. Thousands of frames share a few hundred texts. */
 };
 
 struct range {
@@ -104,6 +105,7 @@ void secrets_free(struct secrets **secrets)
 {
 	pcre2_match_data_free((*secrets)->match);
 	strings_clear(&(*secrets)->learnt);
+	text_set_clear(&(*secrets)->innocent);
 	free(TAKE(*secrets));
 }
 
@@ -192,17 +194,26 @@ static void find_by_rule(struct secrets *secrets, size_t index, const char *text
 	}
 }
 
-static void find_by_rules(struct secrets *secrets, const char *text, size_t length, struct ranges *found)
+static void find_by_rules(struct secrets *secrets, const char *text, bool by_name, struct ranges *found)
 {
+	struct ranges unwanted = { 0 };
+	size_t length = strlen(text);
+
+	if (text_set_has(&secrets->innocent, text))
+		return;
 	for (size_t i = 0; i < COUNT(rules); i++)
-		find_by_rule(secrets, i, text, length, found);
+		find_by_rule(secrets, i, text, length,
+		             by_name || rules[i].kind != RULE_NAMED ? found : &unwanted);
+	if (found->count + unwanted.count == 0)
+		text_set_add(&secrets->innocent, text);
+	free(unwanted.items);
 }
 
 void secrets_learn_from_text(struct secrets *secrets, const char *text)
 {
 	struct ranges found = { 0 };
 
-	find_by_rules(secrets, text, strlen(text), &found);
+	find_by_rules(secrets, text, true, &found);
 	FOREACH(range, &found) {
 		/* "password: incorrect" must not take that word out of every other line. */
 		AUTO(free_string) char *value = text_of_range(text, *range);
@@ -260,9 +271,7 @@ static void remove_found(struct secrets *secrets, char **text, bool by_name)
 	struct ranges found = { 0 };
 	size_t length = strlen(*text);
 
-	for (size_t i = 0; i < COUNT(rules); i++)
-		if (by_name || rules[i].kind != RULE_NAMED)
-			find_by_rule(secrets, i, *text, length, &found);
+	find_by_rules(secrets, *text, by_name, &found);
 	FOREACH(secret, &secrets->learnt) {
 		find_whole(*secret, *text, &found);
 		find_cut(*secret, *text, length, &found);

@@ -1,5 +1,6 @@
 #include <setjmp.h>
 #include <signal.h>
+#include <sys/mman.h>
 
 #include <spotter/model.h>
 
@@ -36,6 +37,59 @@ static void a_record_survives_copying_and_json(UNUSED void **state)
 	assert_non_null(strstr(after, "\"time\":\"2026-03-02T03:14:07.120Z\""));
 	assert_non_null(strstr(after, "\"address\":\"0xffffffffffffffff\""));
 	assert_non_null(strstr(after, "\"HF_TOKEN\":null"));
+}
+
+static void every_byte_is_written_as_jansson_writes_it(UNUSED void **state)
+{
+	for (int byte = 1; byte <= UINT8_MAX; byte++)
+		for (int before = 0; before < 10; before++) {
+			AUTO(free_string) char *raw = text_format("%*s%c[{", before, "", byte);
+			AUTO(free_string) char *valid = text_valid_utf8(raw, strlen(raw));
+			AUTO(free_string)
+			char *text = record_to_text(&frame_record, &(struct frame){ .function = raw });
+			AUTO(json_release) json_t *json = json_loads(text, JSON_REJECT_DUPLICATES, NULL);
+			AUTO(free_string) char *again = json_dumps(json, JSON_COMPACT);
+
+			assert_string_equal(json_string_value(json_object_get(json, "function")), valid);
+			assert_string_equal(text, again);
+		}
+}
+
+static void a_repeated_name_is_written_once(UNUSED void **state)
+{
+	AUTO(incident_clear) struct incident incident = { 0 };
+
+	pairs_add(&incident.environment, "A", "first");
+	pairs_add(&incident.environment, "A", "second");
+	AUTO(free_string) char *text = record_to_text(&incident_record, &incident);
+	assert_non_null(strstr(text, "\"environment\":{\"A\":\"first\"}"));
+}
+
+static void a_packed_record_is_whole_or_refused(UNUSED void **state)
+{
+	AUTO(incident_clear) struct incident original = { 0 };
+	AUTO(incident_clear) struct incident unpacked = { 0 };
+	AUTO(close_fd) int fd = memfd_create("packed", MFD_CLOEXEC);
+
+	fill(&original);
+	original.fatal = true;
+	strings_add(&original.output, "caf\xe9");
+	assert_int_equal(record_pack(&incident_record, &original, fd), 0);
+	assert_int_equal(record_unpack(&incident_record, fd, &unpacked), 0);
+	AUTO(free_string) char *before = record_to_text(&incident_record, &original);
+	AUTO(free_string) char *after = record_to_text(&incident_record, &unpacked);
+	assert_string_equal(before, after);
+	assert_string_equal(unpacked.output.items[0], "caf\\xe9");
+
+	/* From the end, each byte is spoilt and then cut off. */
+	for (off_t at = lseek(fd, 0, SEEK_END); at-- > 0;) {
+		incident_clear(&unpacked);
+		assert_int_equal(pwrite(fd, "\x7f", 1, at), 1);
+		assert_int_equal(record_unpack(&incident_record, fd, &unpacked), -EBADMSG);
+		assert_int_equal(ftruncate(fd, at), 0);
+		assert_int_equal(record_unpack(&incident_record, fd, &unpacked),
+		                 at > 0 ? -EBADMSG : -ENODATA);
+	}
 }
 
 static void a_field_of_the_wrong_type_is_refused(UNUSED void **state)
@@ -95,6 +149,9 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_record_survives_copying_and_json),
+		cmocka_unit_test(every_byte_is_written_as_jansson_writes_it),
+		cmocka_unit_test(a_repeated_name_is_written_once),
+		cmocka_unit_test(a_packed_record_is_whole_or_refused),
 		cmocka_unit_test(a_field_of_the_wrong_type_is_refused),
 		cmocka_unit_test(a_sent_signal_has_no_address),
 		cmocka_unit_test(stray_bytes_and_escapes_are_spelt_out),
