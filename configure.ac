@@ -29,6 +29,7 @@ AC_DEFUN([NEED_LIBRARY], [AC_CHECK_LIB([$1], [$2], [:], [missing="$missing $3"])
 
 NEED_MODULE([UNWIND], [libunwind-ptrace libunwind-generic], [libunwind-dev])
 NEED_MODULE([DW], [libdw libelf zlib], [libdw-dev])
+NEED_MODULE([DEFLATE], [libdeflate], [libdeflate-dev])
 NEED_MODULE([SYSTEMD], [libsystemd], [libsystemd-dev])
 NEED_MODULE([SQLITE], [sqlite3], [libsqlite3-dev])
 NEED_MODULE([JANSSON], [jansson], [libjansson-dev])

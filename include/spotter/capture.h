@@ -40,8 +40,8 @@ struct capture_target {
 	bool no_locals;
 	/* The process is only paused, and has no ending. The incident's kind is then `snapshot`. */
 	bool live;
-	/* With `live`: an eventfd to add to once memory is read, so that the process can go on early. */
-	int resume_fd;
+	/* An eventfd to add to once the process need be held no longer, or -1. */
+	int release_fd;
 };
 
 /*

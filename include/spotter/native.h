@@ -48,6 +48,8 @@ bool native_is_handling(struct native *native, const struct native_stack *stack,
 bool native_is_still_at(const struct registers *now, const struct registers *interrupted);
 
 void native_find_symbols(struct native *native);
+/* Opens all that native_find_source_lines() reads, which then needs the process no more. */
+void native_open_debug_files(struct native *native);
 void native_find_source_lines(struct native *native);
 /* Appends what has been found out about one frame: the calls inlined into it, then the frame itself. */
 void native_describe(struct native *native, const struct native_frame *frame, struct frames *frames);

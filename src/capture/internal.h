@@ -33,22 +33,12 @@ struct capture {
 	struct python_stack *python_stacks; /* one for each of the target's threads, if there is `python` */
 
 	bool hidden; /* /proc no longer shows its files */
+	bool has_debug_files;
 	bool blame_settled;
 	const struct capture_fault *fault;       /* the one to blame, if any */
 	VECTOR(struct held_path) possible_paths; /* not yet looked for on disk */
 	VECTOR(struct capture_wait) waits;       /* one for each thread of a live target, or empty */
 };
-
-struct capture_section {
-	struct section section;
-	void (*run)(struct capture *capture);
-};
-
-/* capture.c. `state` is a struct capture. */
-int capture_finish(void *state, const struct strings *losses);
-
-/* live.c */
-int capture_live_to_fd(const struct capture_target *target, int result_fd);
 
 /* rights.c. Every section runs through this. */
 void capture_run(struct capture *capture, void (*run)(struct capture *capture));
@@ -75,6 +65,7 @@ const struct capture_thread *capture_first_thread(struct capture *capture);
 void capture_thread_names(struct capture *capture);
 void capture_stacks(struct capture *capture);
 void capture_symbols(struct capture *capture);
+void capture_debug_files(struct capture *capture);
 void capture_source_lines(struct capture *capture);
 void capture_list_threads(struct capture *capture);
 

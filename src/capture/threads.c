@@ -77,9 +77,16 @@ void capture_symbols(struct capture *capture)
 		native_find_symbols(capture->native);
 }
 
-void capture_source_lines(struct capture *capture)
+void capture_debug_files(struct capture *capture)
 {
 	if (capture->native)
+		native_open_debug_files(capture->native);
+	capture->has_debug_files = capture->native != NULL;
+}
+
+void capture_source_lines(struct capture *capture)
+{
+	if (capture->has_debug_files)
 		native_find_source_lines(capture->native);
 }
 

@@ -1,6 +1,7 @@
 /* Runs a capture worker for each held process, and takes in what it found. */
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 
 #include <spotter/capture.h>
@@ -46,13 +47,27 @@ static void fill_target(const struct held_process *held, struct capture_target *
 		};
 }
 
-pid_t capture_start_worker(struct job *job, struct traced_process *process,
-                           const struct capture_target *target, int result)
+static int on_release_request(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events,
+                              void *context)
+{
+	struct capture_worker *worker = context;
+
+	worker->has_read = true;
+	worker->release_request = sd_event_source_disable_unref(worker->release_request);
+	return 0;
+}
+
+int capture_worker_start(struct job *job, struct capture_worker *worker, struct traced_process *process,
+                         const struct capture_target *target)
 {
 	AUTO(close_fd) int proc_dir = proc_open(process_facts(process)->readable_tid);
 	if (proc_dir < 0)
 		return proc_dir;
+	AUTO(close_fd) int result = memfd_create("capture", MFD_CLOEXEC);
+	if (result < 0)
+		return -errno;
 	AUTO(close_fd) int memory = openat(proc_dir, "mem", O_RDONLY | O_CLOEXEC);
+	AUTO(close_fd) int release = eventfd(0, EFD_CLOEXEC);
 	AUTO(held_process_clear) struct held_process held = { 0 };
 	struct capture_order order = { .target = *target, .result = result };
 
@@ -60,6 +75,7 @@ pid_t capture_start_worker(struct job *job, struct traced_process *process,
 	order.target.pid = process_facts(process)->pid;
 	order.target.proc_dir = proc_dir;
 	order.target.memory_fd = memory;
+	order.target.release_fd = release;
 	order.target.no_locals = job->options->no_locals;
 	process_snapshot(process, &held);
 	fill_target(&held, &order.target);
@@ -67,29 +83,40 @@ pid_t capture_start_worker(struct job *job, struct traced_process *process,
 		order.target.faults.count = 0;
 		order.target.fatal_tid = 0;
 	}
-	pid_t worker =
+	pid_t pid =
 		worker_start(HELPER_NAME_PREFIX "capture", (struct worker_limits){ .time = WORKER_TIME_MAX },
 	                     capture_in_worker, &order);
 	free(order.target.threads.items);
 	free(order.target.faults.items);
-	return worker;
+	if (pid < 0)
+		return pid;
+
+	*worker = (struct capture_worker){ .pid = pid,
+		                           .result = take_fd(&result),
+		                           .started = time_monotonic() };
+	/* Without this, the process is held until the worker ends. */
+	if (release >= 0 &&
+	    sd_event_add_io(job->loop, &worker->release_request, release, EPOLLIN, on_release_request,
+	                    worker) >= 0 &&
+	    sd_event_source_set_io_fd_own(worker->release_request, true) >= 0)
+		take_fd(&release);
+	return 0;
+}
+
+void capture_worker_clear(struct capture_worker *worker)
+{
+	if (worker->pid != 0)
+		close_fd(&worker->result);
+	sd_event_source_disable_unref(worker->release_request);
+	*worker = (struct capture_worker){ 0 };
 }
 
 static int start_worker(struct job *job, struct casualty *casualty)
 {
-	struct capture_target target = { .wait_status = casualty->death.wait_status,
-		                         .fatal_signal = casualty->fatal_signal,
-		                         .resume_fd = -1 };
+	const struct capture_target target = { .wait_status = casualty->death.wait_status,
+		                               .fatal_signal = casualty->fatal_signal };
 
-	casualty->capture_result = memfd_create("capture", MFD_CLOEXEC);
-	if (casualty->capture_result < 0)
-		return -errno;
-	pid_t worker = capture_start_worker(job, casualty->held, &target, casualty->capture_result);
-	if (worker < 0)
-		return worker;
-	casualty->capture_worker = worker;
-	casualty->capture_started = time_monotonic();
-	return 0;
+	return capture_worker_start(job, &casualty->capture, casualty->held, &target);
 }
 
 static char *crash_signature(const struct incident *incident)
@@ -146,14 +173,13 @@ static void finish(struct job *job, struct casualty *casualty, int error)
 	if (casualty->held && !casualty->death.ranked)
 		tracer_release(job->tracer, TAKE(casualty->held));
 	if (error == 0)
-		error = record_unpack(&incident_record, casualty->capture_result, &captured);
+		error = record_unpack(&incident_record, casualty->capture.result, &captured);
 	if (error == 0)
 		take_result(job, casualty, &captured);
 	else
 		incident_add_gap(&casualty->incident, "the process could not be read: %s", strerror(-error));
 
-	close_fd(&casualty->capture_result);
-	casualty->capture_worker = 0;
+	capture_worker_clear(&casualty->capture);
 	casualty->wants_capture = false;
 	casualty->unsaved = casualty->id != NULL;
 	output_snapshot_take(job, &casualty->output);
@@ -165,8 +191,18 @@ static void finish(struct job *job, struct casualty *casualty, int error)
 void capture_worker_ended(struct job *job, pid_t pid)
 {
 	FOREACH(casualty, &job->attempt.casualties)
-		if ((*casualty)->capture_worker == pid)
+		if ((*casualty)->capture.pid == pid)
 			finish(job, *casualty, 0);
+}
+
+/* The kernel frees its memory meanwhile. A rank may have to wait, and a debugger is offered after the report.
+ */
+static bool may_be_released(const struct job *job, const struct casualty *casualty)
+{
+	if (casualty->wants_capture)
+		return casualty->capture.has_read && !casualty->death.ranked &&
+		       casualty != job->attempt.debugged;
+	return !casualty->keep_held;
 }
 
 void captures_advance(struct job *job)
@@ -174,14 +210,14 @@ void captures_advance(struct job *job)
 	size_t workers = 0;
 
 	FOREACH(item, &job->attempt.casualties) {
-		if ((*item)->capture_worker != 0 && job_due(job, (*item)->capture_started + WORKER_GIVEN_UP))
+		if ((*item)->capture.pid != 0 && job_due(job, (*item)->capture.started + WORKER_GIVEN_UP))
 			finish(job, *item, -ETIMEDOUT);
-		if ((*item)->held && !(*item)->wants_capture && !(*item)->keep_held)
+		if ((*item)->held && may_be_released(job, *item))
 			tracer_release(job->tracer, TAKE((*item)->held));
-		workers += (*item)->capture_worker != 0;
+		workers += (*item)->capture.pid != 0;
 	}
 	FOREACH(item, &job->attempt.casualties) {
-		if (!(*item)->held || !(*item)->wants_capture || (*item)->capture_worker != 0 ||
+		if (!(*item)->held || !(*item)->wants_capture || (*item)->capture.pid != 0 ||
 		    workers >= WORKERS_MAX)
 			continue;
 		int r = start_worker(job, *item);

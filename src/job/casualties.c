@@ -51,7 +51,7 @@ static void casualty_free(struct job *job, struct casualty *casualty)
 	}
 	incident_clear(&casualty->incident);
 	output_snapshot_clear(&casualty->output);
-	close_fd(&casualty->capture_result);
+	capture_worker_clear(&casualty->capture);
 	close_fd(&casualty->examined);
 	view_free(&casualty->view);
 	free(casualty->death.signature);
@@ -205,7 +205,7 @@ static struct casualty *casualty_add(struct job *job, struct traced_process *pro
 		.main = facts->main && facts->pid == job->attempt.main_pid,
 		.daemon = facts->daemon,
 	};
-	casualty->capture_result = casualty->examined = -1;
+	casualty->examined = -1;
 	casualty->incident.time = time_wall();
 	casualty->incident.process.pid = facts->pid;
 	describe_ending(job, casualty, process);
@@ -243,7 +243,7 @@ struct casualty *casualty_add_live(struct job *job)
 			job->attempt.casualties.items[kept++] = *item;
 	job->attempt.casualties.count = kept;
 
-	casualty->capture_result = casualty->examined = -1;
+	casualty->examined = -1;
 	casualty->live = casualty->examine = casualty->unsaved = true;
 	casualty->id = id_generate();
 	*PUSH(&job->attempt.casualties) = casualty;
@@ -291,7 +291,7 @@ void casualty_gone(struct job *job, struct traced_process *process)
 	if (!casualty)
 		return;
 	casualty->held = NULL;
-	if (casualty->capture_worker == 0)
+	if (casualty->capture.pid == 0)
 		casualty->wants_capture = false;
 }
 

@@ -36,6 +36,15 @@ struct output_snapshot {
 	struct relay_step step;
 };
 
+/* Zero is none. */
+struct capture_worker {
+	pid_t pid;
+	int result;
+	usec_t started;
+	sd_event_source *release_request;
+	bool has_read; /* all that needs the process held */
+};
+
 struct casualty {
 	struct death death;       /* first, for casualty_of() */
 	struct incident incident; /* only what concerns this process; not redacted */
@@ -44,9 +53,7 @@ struct casualty {
 	const struct death *former_leader;
 	struct traced_process *held; /* until its capture is over */
 	bool wants_capture;
-	pid_t capture_worker;
-	int capture_result;
-	usec_t capture_started;
+	struct capture_worker capture;
 	bool ended_by_spotter;
 	bool may_begin_cascade;
 	unsigned steps_since;
@@ -271,9 +278,10 @@ void output_snapshot_clear(struct output_snapshot *snapshot);
 usec_t wall_time_of(usec_t monotonic);
 
 /* captures.c */
-/* Fills in the rest of `target` from the held process. Returns the worker. */
-pid_t capture_start_worker(struct job *job, struct traced_process *process,
-                           const struct capture_target *target, int result);
+/* Fills in the rest of `target` from the held process. */
+int capture_worker_start(struct job *job, struct capture_worker *worker, struct traced_process *process,
+                         const struct capture_target *target);
+void capture_worker_clear(struct capture_worker *worker);
 void captures_advance(struct job *job);
 bool captures_pending(const struct job *job);
 void capture_worker_ended(struct job *job, pid_t pid);

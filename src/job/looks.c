@@ -1,7 +1,4 @@
 /* Captures the processes of a live job, a few at a time, so that each is paused only while it is read. */
-#include <sys/eventfd.h>
-#include <sys/mman.h>
-
 #include <spotter/cluster.h>
 #include <spotter/model/hang.h>
 #include <spotter/proc.h>
@@ -18,9 +15,7 @@ struct subject {
 	struct job *job;
 	pid_t pid; /* 0 for a free place */
 	bool paused;
-	pid_t worker;
-	int result;
-	sd_event_source *resume_request;
+	struct capture_worker worker;
 	usec_t deadline;
 };
 
@@ -47,17 +42,9 @@ static void let_subject_run(struct subject *subject)
 {
 	struct traced_process *process = tracer_find(subject->job->tracer, subject->pid);
 
-	subject->resume_request = sd_event_source_disable_unref(subject->resume_request);
 	if (process && subject->paused && !process_facts(process)->noted)
 		tracer_release(subject->job->tracer, process);
 	subject->paused = false;
-}
-
-static int on_resume_request(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events,
-                             void *subject)
-{
-	let_subject_run(subject);
-	return 0;
 }
 
 static void add_to_look(struct looking *looking, pid_t pid, struct incident *seen)
@@ -86,22 +73,21 @@ static void finish_subject(struct subject *subject, int error)
 
 	let_subject_run(subject);
 	if (error == 0)
-		error = record_unpack(&incident_record, subject->result, &seen);
+		error = record_unpack(&incident_record, subject->worker.result, &seen);
 	if (error < 0)
 		incident_add_gap(&seen, "Process %d could not be read: %s.", subject->pid,
 		                 error == -EPERM ? "it is not traced" : strerror(-error));
 	add_to_look(subject->job->looking, subject->pid, &seen);
-	close_fd(&subject->result);
-	subject->pid = subject->worker = 0;
+	capture_worker_clear(&subject->worker);
+	subject->pid = 0;
 }
 
 static void begin_subject(struct job *job, struct subject *subject, pid_t pid)
 {
 	struct traced_process *process = tracer_find(job->tracer, pid);
 
-	*subject = (struct subject){
-		.job = job, .pid = pid, .result = -1, .deadline = time_monotonic() + SUBJECT_TIME_MAX
-	};
+	*subject =
+		(struct subject){ .job = job, .pid = pid, .deadline = time_monotonic() + SUBJECT_TIME_MAX };
 	/* It is already dying, and has a record of its own. */
 	if (process && process_facts(process)->noted) {
 		subject->pid = 0;
@@ -113,32 +99,14 @@ static void begin_subject(struct job *job, struct subject *subject, pid_t pid)
 		finish_subject(subject, r);
 }
 
-static int start_capture(struct subject *subject, struct traced_process *process)
-{
-	AUTO(close_fd) int resume = eventfd(0, EFD_CLOEXEC);
-	struct capture_target target = { .live = true, .resume_fd = resume };
-
-	subject->result = memfd_create("capture", MFD_CLOEXEC);
-	if (resume < 0 || subject->result < 0)
-		return -errno;
-	pid_t worker = capture_start_worker(subject->job, process, &target, subject->result);
-	if (worker < 0)
-		return worker;
-	subject->worker = worker;
-	if (sd_event_add_io(subject->job->loop, &subject->resume_request, resume, EPOLLIN, on_resume_request,
-	                    subject) >= 0 &&
-	    sd_event_source_set_io_fd_own(subject->resume_request, true) >= 0)
-		take_fd(&resume);
-	return 0;
-}
-
 void looks_note_held(struct job *job, struct traced_process *process)
 {
 	for (size_t i = 0; job->looking && i < SUBJECTS_AT_ONCE; i++) {
 		struct subject *subject = &job->looking->subjects[i];
-		if (subject->pid != process_facts(process)->pid || subject->worker != 0)
+		if (subject->pid != process_facts(process)->pid || subject->worker.pid != 0)
 			continue;
-		int r = start_capture(subject, process);
+		int r = capture_worker_start(job, &subject->worker, process,
+		                             &(struct capture_target){ .live = true });
 		if (r < 0)
 			finish_subject(subject, r);
 		return;
@@ -149,7 +117,7 @@ void looks_note_held(struct job *job, struct traced_process *process)
 void looks_child_ended(struct job *job, pid_t pid)
 {
 	for (size_t i = 0; job->looking && i < SUBJECTS_AT_ONCE; i++)
-		if (job->looking->subjects[i].worker == pid)
+		if (job->looking->subjects[i].worker.pid == pid)
 			finish_subject(&job->looking->subjects[i], 0);
 }
 
@@ -157,11 +125,13 @@ static void check_subject(struct job *job, struct subject *subject)
 {
 	struct traced_process *process = tracer_find(job->tracer, subject->pid);
 
+	if (subject->worker.has_read)
+		let_subject_run(subject);
 	if (job_due(job, subject->deadline))
 		finish_subject(subject, -ETIMEDOUT);
-	else if (subject->worker == 0 && (!process || !process_is_paused(process)))
+	else if (subject->worker.pid == 0 && (!process || !process_is_paused(process)))
 		finish_subject(subject, -ESRCH);
-	else if (subject->worker == 0)
+	else if (subject->worker.pid == 0)
 		job_due(job, time_monotonic() + PAUSE_POLL);
 }
 

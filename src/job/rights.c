@@ -86,7 +86,7 @@ void worker_prepare_capture(struct capture_target *target, int result)
 	if (!users_own)
 		close_fd(&target->memory_fd);
 
-	const int keep[] = { target->proc_dir, target->memory_fd, target->resume_fd, result };
+	const int keep[] = { target->proc_dir, target->memory_fd, target->release_fd, result };
 	leave_behind(&target->rights, keep, COUNT(keep));
 	if (!users_own)
 		rights_take(&target->rights);

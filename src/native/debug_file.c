@@ -80,8 +80,18 @@ Dwarf *module_dwarf(struct native *native, struct native_module *module)
 	module->dwarf_tried = true;
 
 	Elf *const files[] = { module_debug_file(native, module), module_file(native, module) };
-	FOREACH_ARRAY(elf, files)
-		if (*elf && !module->dwarf)
-			module->dwarf = dwarf_begin_elf(*elf, DWARF_C_READ, NULL);
+	FOREACH_ARRAY(elf, files) {
+		if (!*elf || module->dwarf)
+			continue;
+		module_inflate_sections(module, *elf);
+		module->dwarf = dwarf_begin_elf(*elf, DWARF_C_READ, NULL);
+	}
 	return module->dwarf;
+}
+
+void native_open_debug_files(struct native *native)
+{
+	FOREACH(module, &native->modules)
+		if (module->sites.count > 0)
+			module_debug_file(native, module);
 }

@@ -28,6 +28,7 @@ struct native_module {
 	struct elf_file debug_file;
 	bool dwarf_tried;
 	Dwarf *dwarf;
+	VECTOR(uint8_t *) inflated; /* its sections */
 	Dwarf_CFI *exception_frames;
 	void *ptrace_tables; /* libunwind-ptrace's */
 };
@@ -93,6 +94,9 @@ Elf *module_file(struct native *native, struct native_module *module);
 bool module_is_at_its_path(const struct native_module *module);
 Elf *module_debug_file(struct native *native, struct native_module *module);
 Dwarf *module_dwarf(struct native *native, struct native_module *module);
+
+/* compressed.c. Changes only the copy in memory. */
+void module_inflate_sections(struct native_module *module, Elf *elf);
 
 /* dynamic.c */
 struct symbol_table {

@@ -45,13 +45,13 @@ static uint64_t take_fixed(struct cursor *cursor, size_t size)
 	return value;
 }
 
-static uint64_t take_leb128(struct cursor *cursor, bool is_signed)
+static inline uint64_t take_leb128(struct cursor *cursor, bool is_signed)
 {
 	uint64_t value = 0, byte = 0x80;
 	unsigned shift = 0;
 
 	for (; byte & 0x80 && shift < 64; shift += 7) {
-		byte = take_fixed(cursor, 1);
+		byte = has_more(cursor) ? *cursor->at++ : take_fixed(cursor, 1);
 		value |= (byte & 0x7f) << shift;
 	}
 	return is_signed && shift < 64 && byte & 0x40 ? value | UINT64_MAX << shift : value;
@@ -155,16 +155,28 @@ struct machine {
 	struct line_row open; /* the latest row, which the next one ends */
 	bool in_sequence;
 	bool discarded;
+	size_t next_wanted; /* the first from the open row's start */
 };
 
-static void emit_row(struct machine *machine, struct line_table *table)
+/* Addresses only grow within a sequence. */
+static bool is_wanted(struct machine *machine, const struct line_table *table)
+{
+	const uint64_t *wanted = table->wanted.items;
+
+	while (machine->next_wanted < table->wanted.count &&
+	       wanted[machine->next_wanted] < machine->open.start)
+		machine->next_wanted++;
+	return machine->next_wanted < table->wanted.count && wanted[machine->next_wanted] < machine->address;
+}
+
+static inline void emit_row(struct machine *machine, struct line_table *table)
 {
 	struct line_row *open = &machine->open;
 
 	/* The linker leaves the code that it discarded at address 0. */
 	if (!machine->in_sequence) {
 		machine->discarded = machine->address == 0;
-	} else if (machine->address > open->start && !machine->discarded) {
+	} else if (machine->address > open->start && !machine->discarded && is_wanted(machine, table)) {
 		open->size = (uint32_t)(machine->address - open->start);
 		*PUSH(&table->rows) = *open;
 	}
@@ -215,13 +227,20 @@ static void run_standard(uint64_t opcode, struct cursor *code, const struct prog
 static void run_program(struct cursor code, const struct program *program, struct line_table *table)
 {
 	struct machine machine = { .file = 1, .line = 1 };
+	struct {
+		uint64_t address, line;
+	} steps[LAST_OPCODE + 1];
 
+	for (uint64_t opcode = program->first_special_opcode; opcode <= LAST_OPCODE; opcode++) {
+		uint64_t advance = opcode - program->first_special_opcode;
+		steps[opcode].address = advance / program->line_range * program->instruction_size;
+		steps[opcode].line = (uint64_t)program->line_base + advance % program->line_range;
+	}
 	while (has_more(&code)) {
 		uint64_t opcode = *code.at++;
 		if (opcode >= program->first_special_opcode) {
-			uint64_t advance = opcode - program->first_special_opcode;
-			machine.address += advance / program->line_range * program->instruction_size;
-			machine.line += (uint64_t)program->line_base + advance % program->line_range;
+			machine.address += steps[opcode].address;
+			machine.line += steps[opcode].line;
 			emit_row(&machine, table);
 		} else if (opcode == DW_LNS_copy) {
 			emit_row(&machine, table);
@@ -304,6 +323,7 @@ void line_table_clear(struct line_table *table)
 {
 	free(table->folders.items);
 	free(table->files.items);
+	free(table->wanted.items);
 	free(table->rows.items);
 	*table = (struct line_table){ 0 };
 }

@@ -28,10 +28,11 @@ struct line_paths {
 struct line_table {
 	struct line_paths folders;
 	struct line_paths files;
+	VECTOR(uint64_t) wanted; /* addresses, in order. Only the rows that hold one are kept. */
 	VECTOR(struct line_row) rows;
 };
 
-/* What is malformed or missing is left out. */
+/* Set `wanted` first. What is malformed or missing is left out. */
 void line_table_read(Dwarf *dwarf, Dwarf_Die *unit, struct line_table *ret);
 const struct line_row *line_table_find(const struct line_table *table, uint64_t address);
 /* NULL if there is no such file. */

@@ -192,6 +192,9 @@ void module_clear(struct native_module *module)
 	dwarf_end(module->dwarf);
 	elf_file_close(&module->file);
 	elf_file_close(&module->debug_file);
+	FOREACH(bytes, &module->inflated)
+		free(*bytes);
+	free(module->inflated.items);
 	free(module->sites.items);
 	free(module->segments);
 	free(module->build_id);

@@ -18,54 +18,49 @@ static bool find_unit(Dwarf *dwarf, Dwarf_Addr address, Dwarf_Die *ret)
 	return false;
 }
 
-struct function_range {
-	Dwarf_Addr start;
-	Dwarf_Addr end;
-	Dwarf_Die function;
+/* An address whose source is wanted. */
+struct query {
+	struct site *site;
+	Dwarf_Addr address;
+	Dwarf_Die unit;
+	Dwarf_Die function; /* its `addr` is NULL until it is found */
 };
 
-/* What was read of the latest unit, which is megabytes after LTO. */
-struct unit_index {
-	const void *unit;
-	VECTOR(struct function_range) ranges;
-	struct line_table lines;
+/* Those of one unit, which is megabytes after LTO, and is read once for all. */
+struct queries {
+	struct query *items;
+	size_t count;
+	size_t unanswered;
 };
 
-static int index_function(Dwarf_Die *function, void *context)
+static int offer_function(Dwarf_Die *function, void *context)
 {
-	struct unit_index *index = context;
+	struct queries *queries = context;
 	Dwarf_Addr base = 0, start = 0, end = 0;
 
 	/* The linker leaves the functions that it discarded at address 0. */
 	for (ptrdiff_t next = 0; (next = dwarf_ranges(function, next, &base, &start, &end)) > 0;)
-		if (start != 0)
-			*PUSH(&index->ranges) = (struct function_range){ start, end, *function };
-	return DWARF_CB_OK;
+		FOREACH(query, queries)
+			if (start != 0 && query->address >= start && query->address < end &&
+			    !query->function.addr) {
+				query->function = *function;
+				queries->unanswered--;
+			}
+	return queries->unanswered > 0 ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 
-static void index_clear(struct unit_index *index)
+/* Most functions lie at the top. dwarf_getfuncs() finds the rest, by going through every body. */
+static void find_functions(Dwarf_Die *unit, struct queries *queries)
 {
-	free(index->ranges.items);
-	line_table_clear(&index->lines);
-	*index = (struct unit_index){ 0 };
-}
+	Dwarf_Die child;
 
-static void index_unit(struct unit_index *index, Dwarf *dwarf, Dwarf_Die *unit)
-{
-	if (index->unit == unit->addr)
-		return;
-	index_clear(index);
-	index->unit = unit->addr;
-	dwarf_getfuncs(unit, index_function, index, 0);
-	line_table_read(dwarf, unit, &index->lines);
-}
-
-static const Dwarf_Die *find_function(const struct unit_index *index, Dwarf_Addr address)
-{
-	FOREACH(range, &index->ranges)
-		if (address >= range->start && address < range->end)
-			return &range->function;
-	return NULL;
+	queries->unanswered = queries->count;
+	for (int r = dwarf_child(unit, &child); r == 0 && queries->unanswered > 0;
+	     r = dwarf_siblingof(&child, &child))
+		if (dwarf_tag(&child) == DW_TAG_subprogram)
+			offer_function(&child, queries);
+	if (queries->unanswered > 0)
+		dwarf_getfuncs(unit, offer_function, queries, 0);
 }
 
 static bool enter_scope(Dwarf_Die *scope, Dwarf_Addr address)
@@ -86,7 +81,7 @@ static size_t find_calls(const Dwarf_Die *function, Dwarf_Addr address, Dwarf_Di
 {
 	size_t count = 0;
 
-	if (!function)
+	if (!function->addr)
 		return 0;
 	Dwarf_Die scope = *function;
 	ret[count++] = scope;
@@ -131,37 +126,69 @@ static void set_position_of_call(struct frame *frame, const struct line_table *l
 		set_position(frame, lines, file, line);
 }
 
-static void find_source(Dwarf *dwarf, struct unit_index *index, Dwarf_Addr address, struct frames *source)
+static void answer(const struct query *query, const struct line_table *lines)
 {
-	Dwarf_Die unit, calls[SCOPE_DEPTH_MAX];
+	const struct line_row *row = line_table_find(lines, query->address);
+	struct frame *frame = PUSH(&query->site->source);
+	Dwarf_Die calls[SCOPE_DEPTH_MAX];
 
-	if (!find_unit(dwarf, address, &unit))
-		return;
-	index_unit(index, dwarf, &unit);
-	const struct line_row *row = line_table_find(&index->lines, address);
-	struct frame *frame = PUSH(source);
 	if (row)
-		set_position(frame, &index->lines, row->file, row->line);
-
-	for (size_t i = find_calls(find_function(index, address), address, calls); i-- > 0;) {
+		set_position(frame, lines, row->file, row->line);
+	for (size_t i = find_calls(&query->function, query->address, calls); i-- > 0;) {
 		frame->function = function_name(&calls[i]);
 		frame->inlined = i > 0;
 		if (frame->inlined) {
-			frame = PUSH(source);
-			set_position_of_call(frame, &index->lines, &calls[i]);
+			frame = PUSH(&query->site->source);
+			set_position_of_call(frame, lines, &calls[i]);
 		}
 	}
 }
 
+static void answer_unit(Dwarf *dwarf, struct queries *queries)
+{
+	AUTO(line_table_clear) struct line_table lines = { 0 };
+	Dwarf_Die *unit = &queries->items[0].unit;
+
+	FOREACH(query, queries)
+		*PUSH(&lines.wanted) = query->address;
+	line_table_read(dwarf, unit, &lines);
+	find_functions(unit, queries);
+	FOREACH(query, queries)
+		answer(query, &lines);
+}
+
+static int compare_queries(const void *a, const void *b)
+{
+	const struct query *left = a, *right = b;
+
+	if (left->unit.addr != right->unit.addr)
+		return (uintptr_t)left->unit.addr > (uintptr_t)right->unit.addr ? 1 : -1;
+	return (left->address > right->address) - (left->address < right->address);
+}
+
+static void find_in_module(struct native *native, struct native_module *module)
+{
+	VECTOR(struct query) all = { 0 };
+
+	FOREACH(site, &module->sites) {
+		struct query query = { .site = *site, .address = (*site)->address - module->bias };
+		if ((*site)->source.count == 0 && module_dwarf(native, module) &&
+		    find_unit(module->dwarf, query.address, &query.unit))
+			*PUSH(&all) = query;
+	}
+	if (all.items)
+		qsort(all.items, all.count, sizeof(*all.items), compare_queries);
+	for (size_t first = 0, end = 0; first < all.count; first = end) {
+		while (end < all.count && all.items[end].unit.addr == all.items[first].unit.addr)
+			end++;
+		answer_unit(module->dwarf,
+		            &(struct queries){ .items = all.items + first, .count = end - first });
+	}
+	free(all.items);
+}
+
 void native_find_source_lines(struct native *native)
 {
-	AUTO(index_clear) struct unit_index index = { 0 };
-
-	FOREACH(module, &native->modules) {
-		module_sort_sites(module);
-		FOREACH(site, &module->sites)
-			if ((*site)->source.count == 0 && module_dwarf(native, module))
-				find_source(module->dwarf, &index, (*site)->address - module->bias,
-				            &(*site)->source);
-	}
+	FOREACH(module, &native->modules)
+		find_in_module(native, module);
 }
