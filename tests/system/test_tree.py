@@ -120,3 +120,28 @@ def test_a_job_that_drops_root(box):
     job = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", box.subject("null_write")]
     assert box.run(*job).status == -signal.SIGSEGV
     assert_null_write(box.incident())
+
+
+def test_no_stop_is_passed_over_in_a_crowd(box):
+    """One SIGCHLD stands for many stops, and among so many threads only a few are asked at once."""
+    job = box.python("""
+        import os, signal, threading
+        signal.signal(signal.SIGUSR1, lambda *_: None)
+        together = threading.Barrier(300)
+        statuses = []
+
+        def work():
+            for _ in range(3):
+                together.wait()
+                signal.raise_signal(signal.SIGUSR1)
+            statuses.append(os.waitpid(os.posix_spawn("/bin/true", ["true"], {}), 0)[1])
+
+        threads = [threading.Thread(target=work) for _ in range(together.parties)]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+        print(statuses.count(0))
+    """)
+    result = box.run(*job)
+    assert (result.status, result.out, result.err) == (0, "300\n", "")
