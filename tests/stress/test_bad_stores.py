@@ -9,6 +9,7 @@ import pytest
 
 from harness import PYTHON, functions
 
+CRASH = ("null_write", "-static")  # No time goes into the C library's debug files.
 PAGE = 4096
 # Places for a refuge, best first. The box's TMPDIR lies under the second.
 PLACES = ["/var/tmp", "/tmp", "/dev/shm"]
@@ -19,7 +20,7 @@ class Host:
 
     def __init__(self, box):
         self.box = box
-        self.crash_program = box.subject("null_write")
+        self.crash_program = box.subject(*CRASH)
         box.mkdir(box.state)
         # The stage may lie in a place that is about to be covered.
         self.keeper = box.start("unshare", "--mount", "sh", "-ec", f"""
@@ -164,7 +165,7 @@ def test_a_lock_that_is_never_let_go(box, lock):
     with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as holder:
         for statement in lock.split(";"):
             holder.execute(statement)
-        id, said = crash(box.spotter, box.subject("null_write"))
+        id, said = crash(box.spotter, box.subject(*CRASH))
         assert "kept aside" in said and f"{path}: database is locked" in said
     assert path.read_bytes() == before
     box.run("true")
@@ -172,7 +173,7 @@ def test_a_lock_that_is_never_let_go(box, lock):
 
 
 def test_damage_anywhere_in_a_file_hides_neither_a_new_incident_nor_another_host(box, chance, size):
-    program = box.subject("null_write")
+    program = box.subject(*CRASH)
     elsewhere = crash(box.spotter, program)[0]
     [path] = box.state.glob("*.db")
     path.rename(box.state / "other-host.db")

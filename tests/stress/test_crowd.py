@@ -10,6 +10,7 @@ import pytest
 
 from harness import functions, wait_until
 
+CRASH = ("null_write", "-static")  # No time goes into the C library's debug files.
 CROWD = 64
 # Each opens the gate, says so, and crashes when the test closes its end.
 AT_THE_GATE = 'exec 3<gate; echo >>waiting; read _ <&3; exec "$0"'
@@ -24,7 +25,7 @@ def gate(box):
     path, waiting = box.work / "gate", box.write("waiting", "")
     os.mkfifo(path, 0o644)
     with open(path, "r+b", buffering=0):
-        yield ["sh", "-c", AT_THE_GATE, box.subject("null_write")]
+        yield ["sh", "-c", AT_THE_GATE, box.subject(*CRASH)]
         wait_until(lambda: waiting.stat().st_size == CROWD, "the crowd to gather")
     path.unlink()
 

@@ -11,7 +11,7 @@ from collections import Counter, namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from harness import is_alive, process_name, wait_until
+from harness import children, is_alive, process_name, wait_until
 from harness.pause import Pause
 from harness.process import all_pids, stat_fields
 
@@ -31,9 +31,11 @@ VICTIMS = {
     "the workers": lambda name: name.startswith("spot-") and name not in ("spot-supervisor", "spot-relay"),
     "all": lambda name: True,
 }
+CRASH = ("null_write", "-static")  # No time goes into the C library's debug files.
 AT_A_TIME = 6
+PER_STORE = 24
 
-Aftermath = namedtuple("Aftermath", "outcome place calls")
+Aftermath = namedtuple("Aftermath", "outcome struck place calls")
 
 
 @dataclass
@@ -56,23 +58,24 @@ def session(leader):
 
 
 def strike(leader, victim):
-    if victim == "all":
+    """Whether there was anybody to kill."""
+    # A child has its parent's name for a moment, and must not be taken for it.
+    pids = [pid for pid, name in session(leader).items()
+            if VICTIMS[victim](name) and (victim != "the supervisor" or pid in children(leader))]
+    for pid in [-leader] if victim == "all" else pids:
         with contextlib.suppress(ProcessLookupError):
-            os.killpg(leader, signal.SIGKILL)
-        return
-    for pid, name in session(leader).items():
-        # A child has its parent's name for a moment, and must not be taken for it.
-        fields = stat_fields(pid)
-        is_new = name == "spot-supervisor" and fields and int(fields[1]) != leader
-        if VICTIMS[victim](name) and not is_new:
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+            os.kill(pid, signal.SIGKILL)
+    return bool(pids)
+
+
+def is_over(job):
+    return "settled" in job.out or not is_alive(job.pid)
 
 
 class Killer:
     def __init__(self, box):
         self.box = box
-        self.crash = box.subject("null_write")
+        self.crash = box.subject(*CRASH)
         self.reported = set()
 
     def calls(self, fate):
@@ -85,15 +88,18 @@ class Killer:
         with Pause(self.box, kill.moment) as pause:
             job = self.box.launch("sh", "-c", JOB, self.crash, kill.fate, starts, env=pause.env,
                                   options=["--name", kill.name, "--restarts", "1", "--backoff", "0"])
-            wait_until(lambda: pause.reached or "settled" in job.out or not is_alive(job.pid), job.describe(kill))
+            wait_until(lambda: pause.reached or is_over(job), job.describe(kill))
             place = kill.moment.split()[0] if pause.reached else "no call"
-            strike(job.pid, kill.victim)
+            struck = strike(job.pid, kill.victim)
+        if not struck:  # The next such process will do.
+            struck = wait_until(lambda: "struck" if strike(job.pid, kill.victim) else is_over(job),
+                                job.describe(kill)) == "struck"
         if kill.victim == "the workers" and kill.fate == "lives":
             job.expect("settled")
             strike(job.pid, "all")
         result = job.finish()
         wait_until(lambda: not session(job.pid), lambda: f"{kill} to leave no process: {session(job.pid)}")
-        return Aftermath(self.check(kill, result, starts.stat().st_size), place, pause.calls())
+        return Aftermath(self.check(kill, result, starts.stat().st_size), struck, place, pause.calls())
 
     def query(self, *arguments):
         result = self.box.spotter(*arguments, "--json")
@@ -148,11 +154,13 @@ def test_kills_at_random_moments(box, chance, size):
         [(name, count)] = chance.choices(list(calls[fate].items()), [count ** 0.5 for count in calls[fate].values()])
         return Kill(next(numbers), fate, f"{name} {chance.randint(1, count)}", chance.choice(list(VICTIMS)))
 
-    ends = []
+    hits = []
     with ThreadPoolExecutor(AT_A_TIME) as pool:
-        for _ in range(size(2, 60)):
-            ends += pool.map(killer.run, [draw() for _ in range(20)])
+        while len(hits) < size(20, 1000):
+            ends = [end for end in pool.map(killer.run, [draw() for _ in range(PER_STORE)]) if end.struck]
+            assert ends
+            hits += ends
             killer.check_store()
-    outcomes, places = Counter(end.outcome for end in ends), Counter(end.place for end in ends)
-    print(dict(outcomes), dict(places), sep="\n")
-    assert outcomes["interrupted"] and places["no call"] < len(ends) / 2
+    outcomes, places = Counter(end.outcome for end in hits), Counter(end.place for end in hits)
+    print(f"{len(hits)} kills", dict(outcomes), dict(places), sep="\n")
+    assert outcomes["interrupted"] and places["no call"] < len(hits) / 2

@@ -16,7 +16,16 @@
 /* Not <unistd.h>, whose prototypes the wrappers below would contradict. */
 long syscall(long number, ...);
 
-static long open_in(const char *folder, const char *name)
+static const char *folder, *chosen;
+
+/* AddressSanitizer makes calls before this, when little of the C library works. */
+__attribute__((constructor)) static void begin(void)
+{
+	folder = getenv("PAUSE_FOLDER");
+	chosen = getenv("PAUSE_AT");
+}
+
+static long open_in_folder(const char *name)
 {
 	char path[4096];
 
@@ -26,22 +35,19 @@ static long open_in(const char *folder, const char *name)
 
 static void count_call(void)
 {
-	const char *folder = getenv("PAUSE_FOLDER");
-	const char *chosen = getenv("PAUSE_AT");
 	char name[16], moment[48];
 
-	prctl(PR_GET_NAME, name);
-	if (!folder || strncmp(name, "spot", 4) != 0)
+	if (!folder || prctl(PR_GET_NAME, name) < 0 || strncmp(name, "spot", 4) != 0)
 		return;
-	long tally = open_in(folder, name);
+	long tally = open_in_folder(name);
 	syscall(SYS_write, tally, ".", 1L);
 	snprintf(moment, sizeof(moment), "%s %ld", name, syscall(SYS_lseek, tally, 0L, SEEK_CUR));
 	syscall(SYS_close, tally);
 	if (!chosen || strcmp(chosen, moment) != 0)
 		return;
 
-	long lock = open_in(folder, "lock");
-	syscall(SYS_close, open_in(folder, "paused"));
+	long lock = open_in_folder("lock");
+	syscall(SYS_close, open_in_folder("paused"));
 	syscall(SYS_flock, lock, LOCK_EX);
 	syscall(SYS_close, lock);
 }
@@ -50,7 +56,7 @@ static void count_call(void)
 #define COUNTED(function)                                             \
 	long function(long a, long b, long c, long d, long e, long f) \
 	{                                                             \
-		static __typeof__(&function) real;                    \
+		static __typeof__(&(function)) real;                  \
 		int error = errno;                                    \
 		if (!real)                                            \
 			real = dlsym(RTLD_NEXT, #function);           \
