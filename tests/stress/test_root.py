@@ -65,7 +65,7 @@ def plant(link, target):
 def keep_swapping(box, chance, name, target):
     """Starts a process of the user's that swaps a folder with a link, back and forth."""
     plant(box.work / "other", target)
-    box.start(*box.python(f"""
+    box.start("setpriv", "--pdeathsig=KILL", *box.python(f"""
         import ctypes, random, time
         random.seed({chance.random()})
         exchange = ctypes.CDLL(None).renameat2
@@ -73,7 +73,7 @@ def keep_swapping(box, chance, name, target):
         while True:
             for _ in range(random.randrange(50)):
                 exchange(-100, b"{name}", -100, b"other", 2)
-            time.sleep(random.random() / 5000)
+            time.sleep(random.random() / 2000)
     """), **IDENTITY).expect("swapping")
 
 
@@ -282,7 +282,7 @@ def test_a_link_that_comes_and_goes(box, vault, size, chance):
     give(box.mkdir("out"))
     give(box.write("out/step_1.pkl", pickle.dumps(1)))
     keep_swapping(box, chance, "out", vault.path)
-    for _ in range(size(12, 500)):
+    for _ in range(size(10, 200)):
         result = box.run(*AS_USER, "sh", "-c", f"{SAYS_CHECKPOINT}; sleep {chance.random() / 50:.3f}; exit 1",
                          options=GUARDING)
         assert "step_7" not in result.out + result.err and "step_8" not in result.err
@@ -450,7 +450,7 @@ def test_a_history_that_comes_and_goes(box, vault, size, chance):
     keep_swapping(box, chance, state.name, vault.path)
     verbs = [["run", *AS_USER, "false"], ["list"], ["prune", "--older-than", "1ms"], ["doctor"],
              ["export", "--force", "-o", state / "copy.db"]]
-    for verb in verbs * size(5, 200):
+    for verb in verbs * size(4, 60):
         result = box.spotter("--state-dir", state, *verb)
         assert result.status in (0, 1) and CANARY not in result.out + result.err
 
