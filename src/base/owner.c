@@ -110,7 +110,7 @@ bool rights_distrust(const struct rights *rights)
 /* The kernel is asked, since the group's bits may stand for an access list. */
 static bool may_write(const struct rights *rights, int folder, const char *name)
 {
-	AUTO(rights_return) struct loan loan = rights_borrow(*rights);
+	ACT_AS(*rights);
 
 	return faccessat(folder, name, W_OK, AT_EACCESS) == 0;
 }
@@ -341,7 +341,7 @@ int rights_open_folder(const char *path, int access)
 		if (way.link.st_uid == 0)
 			return way.error < 0 ? way.error : take_fd(&way.folder);
 	}
-	AUTO(rights_return) struct loan loan = rights_borrow(rights_of_owner(&way.link));
+	ACT_AS(rights_of_owner(&way.link));
 	AUTO(close_fd) int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	return fd < 0 || (loan.open && faccessat(fd, ".", access, AT_EACCESS) < 0) ? -errno : take_fd(&fd);
 }

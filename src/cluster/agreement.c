@@ -142,7 +142,7 @@ static char *adopt_choice(struct checkpoint *chosen, int64_t chooser, const stru
 			                   chooser, chosen->path);
 		usleep(CATCH_UP_POLL);
 		checkpoint_survey_clear(own);
-		AUTO(rights_return) struct loan loan = rights_borrow(checkpoints_rights(places));
+		ACT_AS(checkpoints_rights(places));
 		checkpoints_find(places, own);
 	}
 	text_replace(&chosen->path, text_copy(here->path));
@@ -175,7 +175,7 @@ static int follow(int folder, const char *name, struct loan *for_folder, const s
 int launch_agree(const struct launch *launch, const char *directory, const struct strings *places,
                  struct checkpoint_survey *survey)
 {
-	AUTO(rights_return) struct loan loan = rights_borrow(rights_for_history(directory, NULL));
+	ACT_AS(rights_for_history(directory, NULL));
 	AUTO(free_string) char *own_name = folder_name(launch, places);
 	AUTO(free_string) char *path = text_format("%s/%s", directory, own_name);
 

@@ -114,7 +114,7 @@ void probe_store(const char *state_dir, struct checks *checks)
 		return;
 	}
 
-	AUTO(rights_return) struct loan loan = rights_borrow(rights_for_history(directory, NULL));
+	ACT_AS(rights_for_history(directory, NULL));
 	AUTO(free_string) char *parent = nearest_existing_path(directory);
 	AUTO(free_string) char *reason = try_saving(directory, parent);
 	if (reason) {

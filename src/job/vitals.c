@@ -112,18 +112,13 @@ static void compose_last_incident(const struct job *job, struct incident *ret)
 	incident_redact(ret);
 }
 
-static struct loan borrow_for_history(const struct job *job)
-{
-	return rights_borrow(rights_for_history(job->options->state_directory, NULL));
-}
-
 static int write_in_worker(void *context)
 {
 	const struct job *job = context;
 	AUTO(incident_clear) struct incident incident = { 0 };
 
 	close_other_fds(job->vitals->pocket, 2);
-	AUTO(rights_return) struct loan loan = borrow_for_history(job);
+	ACT_AS(rights_for_history(job->options->state_directory, NULL));
 	int claim = claim_run(job);
 	if (claim < 0)
 		return EXIT_FAILURE;
@@ -137,7 +132,7 @@ static int take_in_in_worker(void *context)
 	const struct job *job = context;
 
 	close_other_fds(&job->vitals->news, 1);
-	AUTO(rights_return) struct loan loan = borrow_for_history(job);
+	ACT_AS(rights_for_history(job->options->state_directory, NULL));
 	AUTO(strings_clear) struct strings lines = vitals_take_in_orphans(job->options->state_directory);
 	FOREACH(line, &lines)
 		write_all(job->vitals->news, *line, strlen(*line) + 1);
@@ -174,7 +169,7 @@ static int close_in_worker(void *context)
 	if (ended_badly(job) && termination_log_is_wanted())
 		write_termination_log(job);
 	if (job->vitals->incident_id) {
-		AUTO(rights_return) struct loan loan = borrow_for_history(job);
+		ACT_AS(rights_for_history(job->options->state_directory, NULL));
 		/* NFS keeps a removed file, under another name, until it is closed. */
 		int claim = pocket_transfer(job->vitals->pocket[0], -1, 0);
 		vitals_remove(job->options->state_directory, job->run.id);

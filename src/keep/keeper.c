@@ -233,7 +233,7 @@ void keeper_run(const struct strings *places, size_t count, int link)
 		rights_return(&loan);
 		news = wait_for_news(&keeper, processor_time() - before);
 	}
-	AUTO(rights_return) struct loan loan = rights_borrow(checkpoints_rights(places));
+	ACT_AS(checkpoints_rights(places));
 	look(&keeper);
 	FOREACH(sighting, &keeper.numbered)
 		free(sighting->path);

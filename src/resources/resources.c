@@ -40,7 +40,7 @@ void resources_survey(const pid_t *pids, size_t count, const char *output, struc
 		struct rights rights = { 0 };
 		if (geteuid() == 0)
 			proc_read_rights(pids[i], &rights, NULL);
-		AUTO(rights_return) struct loan loan = rights_borrow(rights);
+		ACT_AS(rights);
 		survey_disks(pids[i], &ret->disks);
 	}
 }

@@ -186,7 +186,7 @@ static int save_to_refuge(const struct saving *saving, enum store_way way, const
 
 static int make_as_owner(const char *directory)
 {
-	AUTO(rights_return) struct loan loan = rights_borrow(rights_for_history(directory, NULL));
+	ACT_AS(rights_for_history(directory, NULL));
 
 	return directory_make(directory);
 }
@@ -220,7 +220,7 @@ int store_save_as(enum store_way way, const char *directory, const struct run *r
 		AUTO(free_string) char *why = text_format("user %u could change where it leads", rights.user);
 		return save_to_refuge(&saving, way, why, ret_error);
 	}
-	AUTO(rights_return) struct loan loan = rights_borrow(rights);
+	ACT_AS(rights);
 	if (r < 0)
 		return save_to_refuge(&saving, way, strerror(-r), ret_error);
 	saving.path = text_format("%s/%s", directory, saving.host_file);

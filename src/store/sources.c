@@ -121,7 +121,7 @@ static int check_format(struct source *source)
 
 static int connect_file(struct store *store, struct source *source)
 {
-	AUTO(rights_return) struct loan loan = rights_borrow(source->rights);
+	ACT_AS(source->rights);
 	size_t files = MIN(store->sources.count, store->open_max);
 	AUTO(free_string)
 	char *share =
@@ -215,7 +215,7 @@ static int add_directory(struct store *store, const char *directory)
 {
 	AUTO(strings_clear) struct strings seen = { 0 };
 	const struct rights rights = rights_for_history(directory, NULL);
-	AUTO(rights_return) struct loan loan = rights_borrow(rights);
+	ACT_AS(rights);
 	size_t first = store->sources.count;
 	bool complete = false;
 	int r = 0;

@@ -22,7 +22,7 @@ void keep_only_fds(const int *keep, size_t count);
 /* For a worker, for good. If that cannot be done, the worker ends. */
 void rights_take(const struct rights *rights);
 
-/* For the length of a scope. If that cannot be done, the process ends. */
+/* For a while. If that cannot be done, the process ends. */
 struct loan {
 	bool open;
 	struct rights own;
@@ -30,6 +30,10 @@ struct loan {
 
 struct loan rights_borrow(struct rights rights);
 void rights_return(struct loan *loan);
+/* Declares `loan`, which ends with the scope. */
+#define ACT_AS(rights)             \
+	UNUSED AUTO(rights_return) \
+	struct loan loan = rights_borrow(rights)
 bool rights_are_borrowed(void);
 
 /* Notes a user whose code runs in the job, for this process and its later workers. True if it is news. */
