@@ -152,13 +152,13 @@ def claims(incident):
             if frame["kind"] == "native" and failed and frame["module"] != os.path.realpath(PYTHON):
                 said.add(("native", frame["module"], frame["offset"]))
                 # libc has several true names for a function.
-                said.add(("name", frame["offset"], None if "/libc.so" in frame["module"] else frame["function"]))
+                said.add(("name", frame["offset"], None if "/libc.so" in str(frame["module"]) else frame["function"]))
             elif frame["kind"] == "python":
                 said.add(("python", failed, frame["file"], frame["function"]))
                 said.add(("line", frame["function"], frame["line"]))
                 said |= {("value", frame["function"], name, value) for name, value in frame.get("locals", {}).items()
                          if failed and frame["function"] == "load"}
-    return {claim for claim in said if claim[-1] is not None}
+    return {claim for claim in said if None not in claim}
 
 
 @pytest.fixture
