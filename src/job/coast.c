@@ -12,6 +12,11 @@
 
 static struct job *the_job;
 
+static void tell(const char *line)
+{
+	write_all(STDERR_FILENO, line, strlen(line));
+}
+
 static bool take_pending(int signal, usec_t wait)
 {
 	sigset_t only;
@@ -81,18 +86,16 @@ static void coast(void)
 {
 	struct job *job = the_job;
 	struct attempt_state *attempt = &job->attempt;
-	const char *message = attempt->main_pid <= 0 ? "spotter: out of memory; the job is not started\n"
-	                      : attempt->main_ended
-	                              ? "spotter: out of memory\n"
-	                              : "spotter: out of memory; the job goes on, unsupervised\n";
 
-	write_all(STDERR_FILENO, message, strlen(message));
 	if (attempt->main_pid <= 0) {
+		tell("spotter: out of memory; the job is not started\n");
 		stand_in_order(&job->stand_in,
 		               (struct order){ .kind = ORDER_EXIT,
 		                               .wait_status = W_EXITCODE(EXIT_CANNOT_START, 0) });
 		_exit(EXIT_SUCCESS);
 	}
+	tell(attempt->main_ended ? "spotter: out of memory\n"
+	                         : "spotter: out of memory; the job goes on, unsupervised\n");
 	relay_close_job_fds(attempt->relay);
 	while (!attempt->main_ended && tracer_coast(job->tracer, &attempt->wait_status) == 0) {
 		take_pending(SIGCHLD, SIGNAL_POLL);
@@ -105,8 +108,8 @@ static void coast(void)
 
 	pid_t worker = worker_start(HELPER_NAME_PREFIX "store", (struct worker_limits){ .time = MINUTE },
 	                            record_ending, job);
-	if (worker > 0)
-		worker_wait(worker);
+	if (worker < 0 || worker_wait(worker) != 0)
+		tell("spotter: still out of memory; how the job ended may not be recorded\n");
 	leave(job, job->options->attach ? 0 : attempt->wait_status);
 }
 

@@ -176,7 +176,11 @@ static struct span whole(const char *text)
 
 static int search(struct forms *forms, const pcre2_code *code, struct span text, size_t from)
 {
-	return pcre2_match(code, (PCRE2_SPTR)text.start, text.length, from, 0, forms->match, forms->limits);
+	int r = pcre2_match(code, (PCRE2_SPTR)text.start, text.length, from, 0, forms->match, forms->limits);
+
+	if (r == PCRE2_ERROR_NOMEMORY)
+		out_of_memory();
+	return r;
 }
 
 /* Most jobs never print what most forms are for. They are fixed, so only memory can be lacking. */

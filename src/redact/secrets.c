@@ -154,7 +154,14 @@ static bool search(struct secrets *secrets, struct matcher *matcher, const char 
 		if (matcher->searched >= BYTES_WORTH_JIT)
 			pcre2_jit_compile(matcher->code, PCRE2_JIT_COMPLETE);
 	}
-	if (pcre2_match(matcher->code, (PCRE2_SPTR)text, length, *position, 0, secrets->match, NULL) <= 0)
+	int r = pcre2_match(matcher->code, (PCRE2_SPTR)text, length, *position, 0, secrets->match, NULL);
+	/* A search that failed must not pass for one that found nothing. */
+	if (r == PCRE2_ERROR_JIT_STACKLIMIT)
+		r = pcre2_match(matcher->code, (PCRE2_SPTR)text, length, *position, PCRE2_NO_JIT,
+		                secrets->match, NULL);
+	if (r == PCRE2_ERROR_NOMEMORY)
+		out_of_memory();
+	if (r <= 0)
 		return false;
 	*position = bounds[1];
 	*ret = (struct range){ bounds[2], bounds[3] };

@@ -31,7 +31,7 @@ JOB = """
         ready.acquire()
         for step in range(1, 4):
             print("step", step, flush=True)
-        print("a warning", file=sys.stderr, flush=True)
+        print("a warning about password=s3cr3t-word", file=sys.stderr, flush=True)
         with open(__file__) as data:
             load(data.name, 7)
 
@@ -72,6 +72,7 @@ class Saboteur:
         assert self.whole["gaps"] == [] and causes(self.whole) == {"null-pointer"}
 
     def launch(self, call=None, how=None, **popen):
+        self.memory_never_returns = how == "exhaust" and call.process == "spot-supervisor"
         shutil.rmtree(self.box.state, ignore_errors=True)
         self.box.write("calls", "")
         return self.box.launch(*self.command, env={
@@ -92,12 +93,14 @@ class Saboteur:
         return next(call for call in self.calls if call.process == process and call.function in wanted)
 
     def check(self, result):
-        """The three rules. Gives the incident, or None if spotter refused to start the job."""
+        """The three rules. Gives the incident, or None if spotter said that it could not start the job or record it."""
         if result.status == CANNOT_START and result.out == "":
             assert "spotter: " in result.err
             return None
         assert (result.status, result.out) == (self.bare.status, self.bare.out), "the job was harmed"
         assert self.bare.err in result.err, "the job's errors were lost"
+        if self.memory_never_returns and "how the job ended may not be recorded" in result.err:
+            return None
         incident = self.check_incident()
         assert incident["id"] in result.err, "the incident was not reported"
         return incident
@@ -107,6 +110,7 @@ class Saboteur:
         assert shown.status == 0, "the incident was lost"
         incident = json.loads(shown.out)
         assert (incident["kind"], incident["signal"]["name"]) == ("crash", "SIGSEGV"), "the ending is wrong"
+        assert "s3cr3t" not in shown.out, "a secret was stored"
         assert causes(incident) <= causes(self.whole), "a cause is wrong"
         assert not (wrong := claims(incident) - claims(self.whole)), f"untrue: {sorted(wrong, key=str)[:3]}"
         missing = claims(self.whole) - claims(incident)
