@@ -404,6 +404,7 @@ void bystanders_on_exec(struct job *job, struct traced_process *process);
 
 /* recorder.c */
 void recorder_advance(struct job *job);
+void recorder_commit_soon(struct job *job);
 void recorder_choose_reports(struct job *job);
 bool recorder_is_saved(const struct job *job);
 bool recorder_is_printed(const struct job *job);

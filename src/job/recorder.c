@@ -154,6 +154,11 @@ static void note_save_result(struct job *job, bool lost, const char *fallback)
 	}
 }
 
+void recorder_commit_soon(struct job *job)
+{
+	job->recorder.commit_at = earliest(job->recorder.commit_at, time_monotonic() + COMMIT_DELAY);
+}
+
 static void start_saving(struct job *job)
 {
 	struct recorder *recorder = &job->recorder;
@@ -170,7 +175,10 @@ static void start_saving(struct job *job)
 			job_look_for_users(job);
 			recorder->committing = true;
 		}
-	recorder->commit_at = recorder->committing ? 0 : earliest(recorder->commit_at, now + COMMIT_DELAY);
+	if (recorder->committing)
+		recorder->commit_at = 0;
+	else
+		recorder_commit_soon(job);
 	/* One revision for what is stored before an inquest, and one for after. */
 	job->run.revision += 2;
 	recorder->message = memfd_create("message", MFD_CLOEXEC);

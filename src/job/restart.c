@@ -199,7 +199,11 @@ static void announce_restart(struct job *job, usec_t delay)
 	job_say(job, "%s", line.data);
 	job->attempt.restart_at = job->attempt.main_ended_at + delay;
 	job->attempt.restart = RESTART_PLANNED;
-	job->recorder.run_unsaved = true;
+	/* A restart that is due does not wait for a save, since its start brings one. */
+	if (job->attempt.restart_at > time_monotonic())
+		job->recorder.run_unsaved = true;
+	else
+		recorder_commit_soon(job);
 }
 
 static void decide(struct job *job)
