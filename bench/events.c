@@ -1,5 +1,4 @@
 /* events KIND COUNT IDLE: prints the seconds that one such event takes, beside IDLE sleeping threads. */
-#define _GNU_SOURCE
 #include <err.h>
 #include <pthread.h>
 #include <signal.h>
