@@ -34,6 +34,7 @@ static void begin_dying(struct tracer *tracer, struct traced_thread *thread, int
 {
 	struct traced_process *process = thread->process;
 
+	pause_end(tracer, process, true);
 	process->facts.wait_status = status;
 	process->facts.readable_tid = thread->tid;
 	process->facts.has_faults = process->last_fault != 0;
@@ -128,7 +129,7 @@ void exit_stop(struct tracer *tracer, struct traced_thread *thread)
 
 	if (process->hold != HOLD_GATHERING && process->hold != HOLD_HELD) {
 		let_exit(thread);
-		pause_check(tracer, process);
+		hold_check(tracer, process);
 		return;
 	}
 	thread_set_state(thread, THREAD_HELD);
@@ -156,30 +157,39 @@ void hold_keep_last_fault(struct traced_thread *thread)
 
 static void finish_gathering(struct tracer *tracer, struct traced_process *process)
 {
-	process->hold = HOLD_HELD;
+	if (process_is_paused(process)) {
+		process->facts.readable_tid = pause_readable_tid(process);
+		process->pause = HOLD_HELD;
+	} else {
+		process->hold = HOLD_HELD;
+	}
 	process->hold_deadline = time_monotonic() + tracer->hold_limit;
 	tracer->events->held(tracer->context, process);
 }
 
 void hold_check(struct tracer *tracer, struct traced_process *process)
 {
-	if (process->hold == HOLD_GATHERING && process->running == 0)
+	if (process->running == 0 ? process->hold == HOLD_GATHERING
+	                          : process->pause == HOLD_GATHERING && process->parked >= process->running)
 		finish_gathering(tracer, process);
 }
 
 usec_t hold_run_timers(struct tracer *tracer, usec_t now)
 {
+	struct traced_process *process = LIST_FIRST(&tracer->holds);
 	usec_t deadline = 0;
 
-	for (struct traced_process *next, *process = LIST_FIRST(&tracer->holds); process; process = next) {
+	for (struct traced_process *next; process; process = next) {
 		next = LIST_NEXT(process, in_holds);
-		if (now >= process->hold_deadline && process->hold == HOLD_GATHERING)
+		if (now < process->hold_deadline)
+			continue;
+		if (process->hold == HOLD_GATHERING || process->pause == HOLD_GATHERING)
 			finish_gathering(tracer, process);
-		else if (now >= process->hold_deadline)
+		else
 			tracer_release(tracer, process);
-		if (process->hold != HOLD_OVER)
-			deadline = earliest(deadline, process->hold_deadline);
 	}
+	LIST_FOREACH(process, &tracer->holds, in_holds)
+		deadline = earliest(deadline, process->hold_deadline);
 	return deadline;
 }
 

@@ -7,8 +7,8 @@
 void pause_begin(struct tracer *tracer, struct traced_process *process)
 {
 	process->pause = HOLD_GATHERING;
-	process->pause_deadline = time_monotonic() + GATHER_TIME;
-	LIST_INSERT_HEAD(&tracer->pauses, process, in_pauses);
+	process->hold_deadline = time_monotonic() + GATHER_TIME;
+	LIST_INSERT_HEAD(&tracer->holds, process, in_holds);
 	process_interrupt(process);
 }
 
@@ -22,23 +22,16 @@ int tracer_pause(struct tracer *tracer, struct traced_process *process)
 	return 0;
 }
 
-static void finish_gathering(struct tracer *tracer, struct traced_process *process)
+/* The leader, unless it has left early. */
+pid_t pause_readable_tid(const struct traced_process *process)
 {
 	struct traced_thread *thread = NULL;
+	pid_t tid = process->facts.readable_tid;
 
 	LIST_FOREACH(thread, &process->threads, in_process)
-		if (thread->state == THREAD_RUNNING &&
-		    (process->facts.readable_tid == 0 || thread->tid == process->facts.pid))
-			process->facts.readable_tid = thread->tid;
-	process->pause = HOLD_HELD;
-	process->pause_deadline = time_monotonic() + tracer->hold_limit;
-	tracer->events->held(tracer->context, process);
-}
-
-void pause_check(struct tracer *tracer, struct traced_process *process)
-{
-	if (process->pause == HOLD_GATHERING && process->running > 0 && process->parked >= process->running)
-		finish_gathering(tracer, process);
+		if (thread->state == THREAD_RUNNING && (tid == 0 || thread->tid == process->facts.pid))
+			tid = thread->tid;
+	return tid;
 }
 
 void pause_park(struct tracer *tracer, struct traced_thread *thread, int request, int signal)
@@ -50,8 +43,8 @@ void pause_park(struct tracer *tracer, struct traced_thread *thread, int request
 	thread->parked_request = request;
 	thread->parked_signal = signal;
 	if (process->pause == HOLD_GATHERING)
-		process->pause_deadline = time_monotonic() + GATHER_TIME;
-	pause_check(tracer, process);
+		process->hold_deadline = time_monotonic() + GATHER_TIME;
+	hold_check(tracer, process);
 }
 
 void pause_end(struct tracer *tracer, struct traced_process *process, bool dying)
@@ -61,7 +54,7 @@ void pause_end(struct tracer *tracer, struct traced_process *process, bool dying
 	process->pause = HOLD_NONE;
 	process->parked = 0;
 	process->facts.readable_tid = 0;
-	LIST_REMOVE(process, in_pauses);
+	LIST_REMOVE(process, in_holds);
 
 	/* A debugger can only attach once the tracer has left. The fatal signal gives way to a stop. */
 	bool for_debugger = process->facts.kept_tid != 0 && !dying && !tracer->letting_go;
@@ -77,22 +70,6 @@ void pause_end(struct tracer *tracer, struct traced_process *process, bool dying
 		bool withheld = for_debugger && signal_is_fault(thread->parked_signal);
 		thread_resume(tracer, thread, thread->parked_request, withheld ? 0 : thread->parked_signal);
 	}
-}
-
-usec_t pause_run_timers(struct tracer *tracer, usec_t now)
-{
-	usec_t deadline = 0;
-
-	for (struct traced_process *next, *process = LIST_FIRST(&tracer->pauses); process; process = next) {
-		next = LIST_NEXT(process, in_pauses);
-		if (now >= process->pause_deadline && process->pause == HOLD_GATHERING)
-			finish_gathering(tracer, process);
-		else if (now >= process->pause_deadline)
-			pause_end(tracer, process, false);
-		if (process->pause != HOLD_NONE)
-			deadline = earliest(deadline, process->pause_deadline);
-	}
-	return deadline;
 }
 
 bool process_is_paused(const struct traced_process *process)

@@ -178,7 +178,6 @@ static void thread_gone(struct tracer *tracer, struct traced_thread *thread, int
 		hold_keep_last_fault(thread);
 		thread_remove(tracer, thread);
 		hold_check(tracer, process);
-		pause_check(tracer, process);
 		return;
 	}
 
@@ -286,8 +285,6 @@ int tracer_coast(struct tracer *tracer, int *ret_wait_status)
 	struct traced_process *process = NULL;
 
 	while ((process = LIST_FIRST(&tracer->holds)))
-		tracer_release(tracer, process);
-	while ((process = LIST_FIRST(&tracer->pauses)))
 		tracer_release(tracer, process);
 
 	for (;;) {

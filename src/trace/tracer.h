@@ -89,13 +89,12 @@ struct traced_process {
 	struct saved_fault *unheld_fault; /* of a thread that died with no exit stop */
 	pid_t fatal_tid;
 	enum hold_state hold;
+	enum hold_state pause; /* it ends when a hold begins, so the two share a list and a deadline */
 	usec_t hold_deadline;
-	enum hold_state pause;
-	usec_t pause_deadline;
 	size_t parked;
 	bool detaching;
 	bool starter_succeeded;
-	LIST_ENTRY(traced_process) in_tracer, in_parent, in_holds, in_pauses;
+	LIST_ENTRY(traced_process) in_tracer, in_parent, in_holds;
 };
 
 struct wait_report {
@@ -108,7 +107,7 @@ struct tracer {
 	void *context;
 	usec_t hold_limit;
 	LIST_HEAD(, traced_thread) buckets[THREAD_BUCKETS], repairs;
-	LIST_HEAD(, traced_process) processes, holds, pauses;
+	LIST_HEAD(, traced_process) processes, holds;
 	pid_t main_pid;
 	pid_t session;
 	bool main_suspended;
@@ -189,9 +188,8 @@ void thread_resume(struct tracer *tracer, struct traced_thread *thread, int requ
 /* pause.c */
 void pause_begin(struct tracer *tracer, struct traced_process *process);
 void pause_park(struct tracer *tracer, struct traced_thread *thread, int request, int signal);
-void pause_check(struct tracer *tracer, struct traced_process *process);
+pid_t pause_readable_tid(const struct traced_process *process);
 void pause_end(struct tracer *tracer, struct traced_process *process, bool dying);
-usec_t pause_run_timers(struct tracer *tracer, usec_t now);
 
 /* detach.c */
 bool thread_is_leaving(const struct tracer *tracer, const struct traced_thread *thread);

@@ -131,7 +131,6 @@ usec_t tracer_run_timers(struct tracer *tracer, usec_t now)
 {
 	usec_t next = stops_run_timers(tracer, now);
 	next = earliest(next, hold_run_timers(tracer, now));
-	next = earliest(next, pause_run_timers(tracer, now));
 	next = earliest(next, detached_run_timers(tracer, now));
 	next = earliest(next, repair_run_timers(tracer, now));
 	return earliest(next, daemons_run_timers(tracer, now));
