@@ -9,9 +9,10 @@ char *text_copy(const char *text)
 
 char *text_copy_n(const char *text, size_t length)
 {
-	char *copy = allocate(length + 1);
+	char *copy = reallocate(NULL, length + 1, 1);
 	if (length > 0)
 		memcpy(copy, text, length);
+	copy[length] = '\0';
 	return copy;
 }
 

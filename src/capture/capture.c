@@ -45,7 +45,7 @@ static const struct row {
 	  NEVER,
 	  RELEASED },
 	{ { "the peers of the sockets", 2 * SECOND }, capture_wait_peers, NEVER, RELEASED },
-	{ { "the faulting instruction and its address", 2 * SECOND }, capture_fault, HELD, NEVER },
+	{ { "the faulting instruction and its address", 2 * SECOND }, capture_fault_evidence, HELD, NEVER },
 	{ { "the paths and data that the failing frames hold", 2 * SECOND },
 	  capture_held_values,
 	  HELD,

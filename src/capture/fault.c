@@ -100,7 +100,7 @@ static struct fault_stack *describe_stack(const struct capture *capture)
 	return stack;
 }
 
-void capture_fault(struct capture *capture)
+void capture_fault_evidence(struct capture *capture)
 {
 	struct fault_facts *facts = capture_fault_facts(capture);
 	if (!facts)

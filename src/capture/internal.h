@@ -84,7 +84,7 @@ void capture_file_sizes(struct capture *capture);
 
 /* fault.c. These do nothing unless a fault is to blame. */
 struct fault_facts *capture_fault_facts(struct capture *capture); /* NULL then */
-void capture_fault(struct capture *capture);
+void capture_fault_evidence(struct capture *capture);
 void capture_fault_file_system(struct capture *capture);
 void capture_overwritten(struct capture *capture);
 

@@ -181,7 +181,7 @@ static void finish(struct job *job, struct casualty *casualty, int error)
 
 	capture_worker_clear(&casualty->capture);
 	casualty->wants_capture = false;
-	casualty->unsaved = casualty->id != NULL;
+	recorder_note_capture(job, casualty);
 	output_snapshot_take(job, &casualty->output);
 	job->attempt.blame_is_stale |= casualty->death.kind == INCIDENT_CRASH;
 	if (casualty->held && casualty != job->attempt.debugged)

@@ -28,9 +28,10 @@ struct client {
 	int socket;
 	sd_event_source *source; /* until its request is read */
 	usec_t deadline;
-	pid_t pid;  /* the worker that describes the run, or the process to let go */
+	pid_t pid;  /* the worker that writes the answer, or the process to let go */
 	int status; /* a memfd */
 	char *incident;
+	struct control_reply reply; /* to go with what the worker writes */
 };
 
 struct control {
@@ -70,14 +71,14 @@ PRINTF_LIKE(3, 4) static void answer(struct client *client, int error, const cha
 	drop(client);
 }
 
-static int describe_in_worker(void *context)
+static int describe_run(void *context)
 {
 	const struct client *client = context;
 
 	return live_status_write(client->job, client->status) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-static void start_status(struct client *client)
+static void start_describing(struct client *client, int (*describe)(void *context), void *context)
 {
 	static const struct worker_limits limits = { .time = CONTROL_STATUS_TIME,
 		                                     .memory = STATUS_MEMORY_MAX };
@@ -87,15 +88,15 @@ static void start_status(struct client *client)
 	client->status = memfd_create("status", MFD_CLOEXEC);
 	client->pid = client->status < 0
 	                      ? -errno
-	                      : worker_start(HELPER_NAME_PREFIX "status", limits, describe_in_worker, client);
+	                      : worker_start(HELPER_NAME_PREFIX "status", limits, describe, context);
 	if (client->pid < 0)
 		answer(client, client->pid, "its supervisor cannot start a worker: %s",
 		       strerror(-client->pid));
 }
 
-static void finish_status(struct client *client)
+static void finish_describing(struct client *client)
 {
-	control_send(client->socket, (struct control_reply){ 0 }, client->status);
+	control_send(client->socket, client->reply, client->status);
 	drop(client);
 }
 
@@ -127,34 +128,34 @@ static void start_dump(struct job *job, struct client *client)
 	looks_request(job, (struct look_request){ .count = 1, .done = on_looks, .context = client });
 }
 
-/* The client may be of another version. Returns a memfd, or -1. */
-static int examined_as_json(const struct casualty *casualty)
-{
-	AUTO(incident_clear) struct incident incident = { 0 };
-	AUTO(close_fd) int fd = memfd_create("incident", MFD_CLOEXEC);
+struct snapshot {
+	const struct client *client;
+	int packed;
+};
 
-	if (record_unpack(&incident_record, casualty->examined, &incident) < 0 ||
-	    record_to_fd(&incident_record, &incident, fd) < 0)
-		return -1;
-	return take_fd(&fd);
+/* As JSON, since the client may be of another version. */
+static int describe_snapshot(void *context)
+{
+	const struct snapshot *snapshot = context;
+	struct incident incident = { 0 };
+
+	return record_unpack(&incident_record, snapshot->packed, &incident) < 0 ||
+	       record_to_fd(&incident_record, &incident, snapshot->client->status) < 0;
 }
 
 static void finish_dump(struct job *job, struct client *client)
 {
-	struct control_reply reply = { .not_stored = job->recorder.lost };
-
+	client->reply.not_stored = job->recorder.lost;
 	if (job->recorder.problem)
-		snprintf(reply.message, sizeof(reply.message), "%s", job->recorder.problem);
+		snprintf(client->reply.message, sizeof(client->reply.message), "%s", job->recorder.problem);
 	FOREACH(item, &job->attempt.casualties) {
 		struct casualty *casualty = *item;
 		if (!text_equal(casualty->id, client->incident))
 			continue;
-		AUTO(close_fd) int json = examined_as_json(casualty);
-		control_send(client->socket, reply, json);
+		start_describing(client, describe_snapshot, &(struct snapshot){ client, casualty->examined });
 		/* Now it may be forgotten. */
 		casualty->examine = false;
 		close_fd(&casualty->examined);
-		drop(client);
 		return;
 	}
 	answer(client, -ESRCH, "its attempt ended meanwhile; try: spotter show %s", client->incident);
@@ -217,7 +218,7 @@ static int on_request(UNUSED sd_event_source *source, int fd, UNUSED uint32_t ev
 	if (length != sizeof(request) || request.version != CONTROL_VERSION || request.verb > CONTROL_DETACH)
 		answer(client, -EPROTO, "its supervisor does not know this request");
 	else if (request.verb == CONTROL_STATUS)
-		start_status(client);
+		start_describing(client, describe_run, client);
 	else if (request.verb == CONTROL_DUMP)
 		start_dump(client->job, client);
 	else
@@ -285,7 +286,7 @@ static void advance_client(struct job *job, struct client *client)
 	if (client->state == CLIENT_ADMITTED && job_due(job, client->deadline))
 		drop(client);
 	else if (client->state == CLIENT_DESCRIBING && job_due(job, client->deadline))
-		finish_status(client);
+		finish_describing(client);
 	else if (client->state == CLIENT_SAVING && recorder_is_saved(job))
 		finish_dump(job, client);
 	else if (client->state == CLIENT_DETACHING)
@@ -311,7 +312,7 @@ void control_child_ended(struct job *job, pid_t pid)
 		return;
 	FOREACH_ARRAY(client, job->control->clients)
 		if (client->state == CLIENT_DESCRIBING && client->pid == pid)
-			finish_status(client);
+			finish_describing(client);
 }
 
 void control_stop(struct job *job)

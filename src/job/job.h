@@ -59,6 +59,7 @@ struct casualty {
 	unsigned steps_since;
 	char *id;     /* once it has a record of its own */
 	bool unsaved; /* that record has changed */
+	bool capture_unsaved;
 	bool to_print;
 	bool printing;
 	bool examine; /* the slower evidence is worth gathering */
@@ -405,6 +406,7 @@ void bystanders_on_exec(struct job *job, struct traced_process *process);
 /* recorder.c */
 void recorder_advance(struct job *job);
 void recorder_commit_soon(struct job *job);
+void recorder_note_capture(struct job *job, struct casualty *casualty);
 void recorder_choose_reports(struct job *job);
 bool recorder_is_saved(const struct job *job);
 bool recorder_is_printed(const struct job *job);

@@ -5,6 +5,8 @@
  * A commit costs several syncs, so a run's start and the first facts of a crash are saved as drafts. They are
  * committed with the report, with the run's end, or after COMMIT_DELAY.
  */
+#include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 
 #include <spotter/redact.h>
@@ -16,6 +18,7 @@
 /* A worker in uninterruptible sleep outlives its deadline. */
 #define SAVE_OVERTIME (3 * SECOND)
 #define COMMIT_DELAY (1 * SECOND)
+#define QUICK_INQUEST (200 * MILLISECOND)
 #define SAVE_RETRIES 2
 /* For this long, a state folder that did not answer is not tried again. */
 #define STALL_MEMORY (1 * MINUTE)
@@ -49,18 +52,52 @@ static int store(const struct job *job, enum store_way way, const struct run *ru
 	return -ENOENT;
 }
 
-/* An inquest reads the job's files and takes time, so the incident is made safe before it. */
+struct draft {
+	const struct job *job;
+	const struct casualty *casualty;
+	int inquest_over; /* an eventfd */
+};
+
+static void store_draft(const struct job *job, const struct casualty *casualty)
+{
+	AUTO(incident_clear) struct incident bare = { 0 };
+	AUTO(free_string) char *ignored = NULL;
+
+	incident_compose(job, casualty, &bare);
+	incident_redact(&bare);
+	bare.revision--;
+	store(job, STORE_SYNCED_DRAFT, NULL, (struct incident *[]){ &bare }, 1, &ignored);
+}
+
+static int store_draft_if_slow(void *context)
+{
+	const struct draft *draft = context;
+
+	if (poll(&(struct pollfd){ .fd = draft->inquest_over, .events = POLLIN }, 1,
+	         QUICK_INQUEST / MILLISECOND) <= 0)
+		store_draft(draft->job, draft->casualty);
+	return EXIT_SUCCESS;
+}
+
+/*
+ * An inquest reads the job's files and may take long. So a failure is made safe before it, and stacks that
+ * are not yet stored once it proves slow.
+ */
 static void examine(struct job *job, struct casualty *casualty)
 {
-	if (!casualty->stored_once) {
-		AUTO(incident_clear) struct incident bare = { 0 };
-		AUTO(free_string) char *ignored = NULL;
-		incident_compose(job, casualty, &bare);
-		incident_redact(&bare);
-		bare.revision--;
-		store(job, STORE_SYNCED_DRAFT, NULL, (struct incident *[]){ &bare }, 1, &ignored);
-	}
+	AUTO(close_fd) int over = eventfd(0, EFD_CLOEXEC);
+	bool may_wait = casualty->stored_once || casualty->death.kind == INCIDENT_SNAPSHOT;
+	bool needs_draft = !casualty->stored_once || casualty->capture_unsaved;
+	pid_t drafter = -1;
+
+	if (needs_draft && may_wait && over >= 0)
+		drafter = worker_start(HELPER_NAME_PREFIX "store", (struct worker_limits){ 0 },
+		                       store_draft_if_slow, &(struct draft){ job, casualty, over });
+	if (needs_draft && drafter < 0)
+		store_draft(job, casualty);
 	incident_examine(job, casualty);
+	if (drafter > 0 && eventfd_write(over, 1) == 0)
+		worker_wait(drafter);
 }
 
 /* A job file's variables may be secrets that the command repeats. Its TMPDIR is not spotter's, though. */
@@ -103,6 +140,15 @@ static int save_in_worker(void *context)
 		write_all(recorder->message, message, strlen(message));
 	/* What was allocated goes with the process. */
 	_exit(r < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+}
+
+/* The main process's end brings the report in a moment, and one save then serves for both. */
+void recorder_note_capture(struct job *job, struct casualty *casualty)
+{
+	casualty->capture_unsaved = true;
+	if (casualty->death.main && casualty->uncommitted && job->recorder.commit_at != 0)
+		return;
+	casualty->unsaved = casualty->id != NULL;
 }
 
 static bool anything_unsaved(const struct job *job)
@@ -189,6 +235,7 @@ static void start_saving(struct job *job)
 	FOREACH(casualty, &job->attempt.casualties) {
 		(*casualty)->stored_once |= (*casualty)->unsaved;
 		(*casualty)->uncommitted |= (*casualty)->unsaved;
+		(*casualty)->capture_unsaved &= !(*casualty)->unsaved && !recorder->committing;
 		(*casualty)->unsaved = false;
 	}
 	if (recorder->worker < 0) {

@@ -1,11 +1,21 @@
 /* Writes the text directly: Jansson's tree for a few thousand frames costs ten times the time and memory. */
-#include <inttypes.h>
-
 #include "record.h"
 
-#define NUMBER_BYTES_MAX sizeof("-9223372036854775808")
+#define DIGITS_MAX 20
 
 static void write_record(struct buffer *out, const struct record_type *type, const void *record);
+
+/* buffer_add(), without a call for each mark of punctuation. */
+static inline void put(struct buffer *out, const char *bytes, size_t length)
+{
+	if (out->length + length >= out->capacity) {
+		buffer_add(out, bytes, length);
+		return;
+	}
+	memcpy(out->data + out->length, bytes, length);
+	out->length += length;
+	out->data[out->length] = '\0';
+}
 
 static void write_escape(struct buffer *out, char character)
 {
@@ -13,38 +23,80 @@ static void write_escape(struct buffer *out, char character)
 	const char *known_one = strchr(meanings, character);
 
 	if (known_one)
-		buffer_add(out, (char[]){ '\\', letters[known_one - meanings] }, 2);
+		put(out, (char[]){ '\\', letters[known_one - meanings] }, 2);
 	else
 		buffer_addf(out, "\\u%04X", character);
 }
 
+/* Up to the first byte that JSON escapes, or that is not ASCII. Most texts have none. */
+static size_t plain_length(const char *text, size_t length)
+{
+	typedef int8_t chunk __attribute__((vector_size(16)));
+	size_t at = 0;
+
+	for (chunk bytes; at + sizeof(bytes) <= length; at += sizeof(bytes)) {
+		uint64_t special[2];
+		memcpy(&bytes, text + at, sizeof(bytes));
+		bytes = (bytes < ' ') | (bytes == '"') | (bytes == '\\');
+		memcpy(special, &bytes, sizeof(special));
+		if (special[0] | special[1])
+			break;
+	}
+	while ((int8_t)text[at] >= ' ' && text[at] != '"' && text[at] != '\\')
+		at++;
+	return at;
+}
+
+static void write_with_escapes(struct buffer *out, const char *text)
+{
+	AUTO(free_string) char *repaired = text_repair(text);
+
+	for (const char *at = repaired ? repaired : text; *at; at++)
+		if ((uint8_t)*at < ' ' || *at == '"' || *at == '\\')
+			write_escape(out, *at);
+		else
+			put(out, at, 1);
+}
+
 static void write_text(struct buffer *out, const char *text)
 {
-	static const char escaped[] = "\"\\\1\2\3\4\5\6\7\10\11\12\13\14\15\16\17"
-				      "\20\21\22\23\24\25\26\27\30\31\32\33\34\35\36\37";
-
 	if (!text) {
 		buffer_add_text(out, "null");
 		return;
 	}
-	AUTO(free_string) char *repaired = text_repair(text);
-	buffer_add(out, "\"", 1);
-	for (const char *rest = repaired ? repaired : text; *rest;) {
-		size_t length = strcspn(rest, escaped);
-		buffer_add(out, rest, length);
-		rest += length;
-		if (*rest)
-			write_escape(out, *rest++);
-	}
-	buffer_add(out, "\"", 1);
+	size_t length = strlen(text), plain = plain_length(text, length);
+	put(out, "\"", 1);
+	put(out, text, plain);
+	if (plain < length)
+		write_with_escapes(out, text + plain);
+	put(out, "\"", 1);
+}
+
+static inline void write_digits(struct buffer *out, uint64_t value, unsigned base)
+{
+	char digits[DIGITS_MAX];
+	size_t first = sizeof(digits);
+
+	do
+		digits[--first] = "0123456789abcdef"[value % base];
+	while ((value /= base) > 0);
+	put(out, digits + first, sizeof(digits) - first);
 }
 
 static void write_number(struct buffer *out, struct maybe number, bool as_address)
 {
-	char digits[NUMBER_BYTES_MAX];
+	uint64_t value = (uint64_t)number.value;
 
-	snprintf(digits, sizeof(digits), as_address ? "\"0x%" PRIx64 "\"" : "%" PRId64, number.value);
-	buffer_add_text(out, number.known ? digits : "null");
+	if (!number.known) {
+		buffer_add_text(out, "null");
+	} else if (as_address) {
+		put(out, "\"0x", 3);
+		write_digits(out, value, 16);
+		put(out, "\"", 1);
+	} else {
+		put(out, "-", number.value < 0);
+		write_digits(out, number.value < 0 ? -value : value, 10);
+	}
 }
 
 static void write_time(struct buffer *out, usec_t time)
@@ -58,17 +110,17 @@ static void separate(struct buffer *out)
 	char last = out->data[out->length - 1];
 
 	if (last != '[' && last != '{')
-		buffer_add(out, ",", 1);
+		put(out, ",", 1);
 }
 
 static void write_strings(struct buffer *out, const struct strings *strings)
 {
-	buffer_add(out, "[", 1);
+	put(out, "[", 1);
 	FOREACH(text, strings) {
 		separate(out);
 		write_text(out, *text);
 	}
-	buffer_add(out, "]", 1);
+	put(out, "]", 1);
 }
 
 /* An environment may repeat a name, and getenv() finds the first. */
@@ -76,27 +128,27 @@ static void write_pairs(struct buffer *out, const struct pairs *pairs)
 {
 	AUTO(text_set_clear) struct text_set written = { 0 };
 
-	buffer_add(out, "{", 1);
+	put(out, "{", 1);
 	FOREACH(pair, pairs) {
 		if (text_set_has(&written, pair->name))
 			continue;
 		text_set_add(&written, pair->name);
 		separate(out);
 		write_text(out, pair->name);
-		buffer_add(out, ":", 1);
+		put(out, ":", 1);
 		write_text(out, pair->value);
 	}
-	buffer_add(out, "}", 1);
+	put(out, "}", 1);
 }
 
 static void write_vector(struct buffer *out, const struct record_type *type, const struct any_vector *vector)
 {
-	buffer_add(out, "[", 1);
+	put(out, "[", 1);
 	for (size_t i = 0; i < vector->count; i++) {
 		separate(out);
 		write_record(out, type, vector->items + i * type->size);
 	}
-	buffer_add(out, "]", 1);
+	put(out, "]", 1);
 }
 
 static void write_field(struct buffer *out, const struct field *field, const void *slot)
@@ -145,18 +197,18 @@ static void write_record(struct buffer *out, const struct record_type *type, con
 		buffer_add_text(out, "null");
 		return;
 	}
-	buffer_add(out, "{", 1);
+	put(out, "{", 1);
 	FOREACH_FIELD(field, type) {
 		const void *slot = (const char *)record + field->offset;
 		if (field->sparse && field_is_empty(field, slot))
 			continue;
 		separate(out);
-		buffer_add(out, "\"", 1);
-		buffer_add_text(out, field->name);
-		buffer_add(out, "\":", 2);
+		put(out, "\"", 1);
+		put(out, field->name, strlen(field->name));
+		put(out, "\":", 2);
 		write_field(out, field, slot);
 	}
-	buffer_add(out, "}", 1);
+	put(out, "}", 1);
 }
 
 char *record_to_text(const struct record_type *type, const void *record)

@@ -10,6 +10,9 @@
 #include "internal.h"
 
 #define RULE_CACHE_ENTRIES 1024
+/* libunwind-ptrace reads the maps again for each module, which beyond this takes longer than the unwinding.
+ */
+#define PTRACE_MAPPINGS_MAX 512
 
 /* Exported for unwinders of other processes, but in no header. */
 #define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
@@ -82,7 +85,8 @@ static int find_proc_info(unw_addr_space_t space, unw_word_t address, unw_proc_i
 		return -UNW_ENOINFO;
 
 	/* One for each module, because each remembers a single file and reads the maps again to change it. */
-	if (!module->ptrace_tables && suits_libunwind_ptrace(module))
+	if (!module->ptrace_tables && current->mappings->count <= PTRACE_MAPPINGS_MAX &&
+	    suits_libunwind_ptrace(module))
 		module->ptrace_tables = _UPT_create(current->tid);
 	if (module->ptrace_tables &&
 	    _UPT_find_proc_info(space, address, ret, need_unwind_info, module->ptrace_tables) >= 0)

@@ -1,6 +1,8 @@
 /* Names addresses, in one pass over each symbol table: a framework's has half a million entries. */
 #include "internal.h"
 
+#define BUCKETS 4096
+
 struct match {
 	struct site *site;
 	uint64_t address; /* as the file numbers it */
@@ -11,6 +13,9 @@ struct match {
 
 struct lookup {
 	VECTOR(struct match) matches; /* in order of address */
+	/* For each even slice of their addresses, the first match from its start. */
+	uint32_t firsts[BUCKETS];
+	unsigned bucket_bits;
 	bool has_indirect_functions;
 };
 
@@ -47,18 +52,29 @@ static void offer(struct match *match, const Elf64_Sym *symbol, const char *name
 	match->local = local;
 }
 
+static void index_matches(struct lookup *lookup)
+{
+	uint64_t last = lookup->matches.items[lookup->matches.count - 1].address;
+
+	while (last >> lookup->bucket_bits >= BUCKETS)
+		lookup->bucket_bits++;
+	for (uint32_t bucket = 0, first = 0; bucket < BUCKETS; bucket++) {
+		while (first < lookup->matches.count &&
+		       lookup->matches.items[first].address >> lookup->bucket_bits < bucket)
+			first++;
+		lookup->firsts[bucket] = first;
+	}
+}
+
+/* Symbols come in no order, so a binary search would mispredict at every turn. */
 static size_t first_match_from(const struct lookup *lookup, uint64_t address)
 {
-	size_t low = 0, high = lookup->matches.count;
+	uint64_t bucket = address >> lookup->bucket_bits;
+	size_t first = bucket < BUCKETS ? lookup->firsts[bucket] : lookup->matches.count;
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-		if (lookup->matches.items[middle].address < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	while (first < lookup->matches.count && lookup->matches.items[first].address < address)
+		first++;
+	return first;
 }
 
 /* Assembly often leaves a function's size out. Its unwind information has it. */
@@ -157,6 +173,7 @@ static void name_sites(struct native *native, struct native_module *module)
 	if (lookup.matches.count == 0)
 		return;
 
+	index_matches(&lookup);
 	scan_module(native, module, &lookup);
 
 	FOREACH(match, &lookup.matches) {

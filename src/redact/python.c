@@ -209,7 +209,10 @@ static void scan_word(struct scan *scan)
 {
 	/* As in `token: str = "..."` and `"--token", default="..."`. */
 	static const char *const transparent[] = { "str", "bytes", "default", "type" };
-	const char *end = scan->at + strspn(scan->at, LETTERS DIGITS "_");
+	const char *end = scan->at;
+
+	while (is_word_character(*end))
+		end++;
 	AUTO(free_string) char *word = text_copy_n(scan->at, (size_t)(end - scan->at));
 	bool is_prefix = *end && strchr(QUOTES, *end);
 
@@ -269,7 +272,7 @@ static void redact_spelling(struct secrets *secrets, char **text, bool is_source
 	while (*scan.at) {
 		if (strchr(QUOTES, *scan.at))
 			scan_literal(&scan);
-		else if (strchr(LETTERS DIGITS "_", *scan.at))
+		else if (is_word_character(*scan.at))
 			scan_word(&scan);
 		else if (*scan.at == '#')
 			scan_comment(&scan);
@@ -281,16 +284,25 @@ static void redact_spelling(struct secrets *secrets, char **text, bool is_source
 	secrets_remove_unnamed(secrets, text);
 }
 
-void redact_python_frame(struct secrets *secrets, struct frame *frame)
+static void redact_local(struct secrets *secrets, struct pair *local)
 {
-	if (frame->source)
-		redact_spelling(secrets, &frame->source, true);
-	FOREACH(local, &frame->locals) {
-		if (local->value && holds_secret(local->name, local->value)) {
-			learn_literals(secrets, local->value);
-			text_replace(&local->value, text_copy(REDACTED));
-		} else if (local->value) {
-			redact_spelling(secrets, &local->value, false);
-		}
+	if (holds_secret(local->name, local->value)) {
+		learn_literals(secrets, local->value);
+		text_replace(&local->value, text_copy(REDACTED));
+	} else {
+		redact_spelling(secrets, &local->value, false);
 	}
+}
+
+void redact_python_frame(struct secrets *secrets, struct frame *frame, struct text_set *clean_lines)
+{
+	if (frame->source && !text_set_has(clean_lines, frame->source)) {
+		AUTO(free_string) char *line = text_copy(frame->source);
+		redact_spelling(secrets, &frame->source, true);
+		if (text_equal(line, frame->source))
+			text_set_add(clean_lines, line);
+	}
+	FOREACH(local, &frame->locals)
+		if (local->value)
+			redact_local(secrets, local);
 }

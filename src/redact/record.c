@@ -144,7 +144,8 @@ struct visit {
 
 static void spare(struct visit *visit, char **slot)
 {
-	*PUSH(&visit->spared) = (struct spared){ slot, *slot };
+	if (*slot)
+		*PUSH(&visit->spared) = (struct spared){ slot, *slot };
 	*slot = NULL;
 }
 
@@ -175,6 +176,14 @@ static void learn_exception(struct secrets *secrets, struct exception *exception
 		learn_exception(secrets, related, list);
 }
 
+static void redact_each_frame(struct secrets *secrets, const struct frame_list *frames)
+{
+	AUTO(text_set_clear) struct text_set clean_lines = { 0 };
+
+	FOREACH(frame, frames)
+		redact_python_frame(secrets, *frame, &clean_lines);
+}
+
 static void redact_frames(struct visit *visit, struct incident *incident)
 {
 	struct frame_list frames = { 0 };
@@ -185,11 +194,12 @@ static void redact_frames(struct visit *visit, struct incident *incident)
 	if (incident->exception)
 		learn_exception(visit->secrets, incident->exception, &frames);
 
-	/* Twice, since a later frame may give away what an earlier one holds under an innocent name. */
-	FOREACH(frame, &frames)
-		redact_python_frame(visit->secrets, *frame);
+	size_t known_before = secrets_count(visit->secrets);
+	redact_each_frame(visit->secrets, &frames);
+	/* A later frame may have given away what an earlier one holds under an innocent name. */
+	if (secrets_count(visit->secrets) > known_before)
+		redact_each_frame(visit->secrets, &frames);
 	FOREACH(frame, &frames) {
-		redact_python_frame(visit->secrets, *frame);
 		spare(visit, &(*frame)->function);
 		spare(visit, &(*frame)->qualified_name);
 		spare(visit, &(*frame)->source);

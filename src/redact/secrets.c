@@ -118,6 +118,11 @@ void secrets_learn_value(struct secrets *secrets, const char *value, size_t leng
 		strings_take(&secrets->learnt, TAKE(copy));
 }
 
+size_t secrets_count(const struct secrets *secrets)
+{
+	return secrets->learnt.count;
+}
+
 bool secrets_overflowed(const struct secrets *secrets)
 {
 	return secrets->learnt.count == LEARNT_COUNT_MAX;

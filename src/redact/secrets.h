@@ -27,11 +27,12 @@ void secrets_free(struct secrets **secrets);
 void secrets_learn_value(struct secrets *secrets, const char *value, size_t length);
 /* Remembers those that the text gives away by a name or a shape. */
 void secrets_learn_from_text(struct secrets *secrets, const char *text);
+size_t secrets_count(const struct secrets *secrets);
 /* Whether there were too many to remember. */
 bool secrets_overflowed(const struct secrets *secrets);
 void secrets_remove(struct secrets *secrets, char **text);
 /* Only those that are known by their shape, or were learnt. */
 void secrets_remove_unnamed(struct secrets *secrets, char **text);
 
-/* Learns and removes the secrets of its source and its locals. */
-void redact_python_frame(struct secrets *secrets, struct frame *frame);
+/* Learns and removes the secrets of its locals and its source, unless that is among `clean_lines`. */
+void redact_python_frame(struct secrets *secrets, struct frame *frame, struct text_set *clean_lines);

@@ -94,10 +94,12 @@ size_t processor_count_jumps(struct memory *memory, struct extent from, struct e
 	if (memory_read(memory, from.start, code, size) < 0)
 		return 0;
 	for (size_t at = 1; at + 1 + sizeof(distance) <= size; at++) {
-		bool conditional = code[at - 1] == 0x0f && code[at] >> 4 == 8;
 		memcpy(&distance, code + at + 1, sizeof(distance));
 		uint64_t target = from.start + at + 1 + sizeof(distance) + (uint64_t)distance;
-		count += (code[at] == 0xe9 || conditional) && target > into.start && target < into.end;
+		if (target - into.start >= into.end - into.start || target == into.start)
+			continue;
+		bool conditional = code[at - 1] == 0x0f && code[at] >> 4 == 8;
+		count += code[at] == 0xe9 || conditional;
 	}
 	return count;
 }
