@@ -14,13 +14,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from measure import RESUMABLE, SPOTTER, TORCH_PYTHON, ask, scratch
+from measure import RESUMABLE, SPOTTER, TORCH_PYTHON, ask, read, scratch
 
 AT_ONCE = 3
 
 
 def footprint(pid: int) -> str:
-    status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+    status = dict(line.split(":", 1) for line in read(pid, "status").splitlines())
     return f"{status['RssAnon'].strip()}, {len(os.listdir(f'/proc/{pid}/fd'))} descriptors"
 
 

@@ -60,6 +60,18 @@ def expect(lines: Iterable[str], pattern: str) -> re.Match[str]:
     raise RuntimeError(f"the run ended before a line like '{pattern}'")
 
 
+def read(pid: int, name: str) -> str:
+    """Empty for a process that has just ended."""
+    try:
+        return Path(f"/proc/{pid}/{name}").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return ""
+
+
+def family(pid: int) -> list[int]:
+    return [pid, *(each for child in read(pid, f"task/{pid}/children").split() for each in family(int(child)))]
+
+
 def medians(rounds: int, *trials: Callable[[], float]) -> list[float]:
     """The trials take turns, so that whatever else the machine does falls on all alike."""
     results = [[trial() for trial in trials] for _ in range(rounds)]

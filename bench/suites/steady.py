@@ -14,7 +14,7 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from measure import SPOTTER, TORCH_PYTHON, TRAINING, Row, expect, mebibytes, scratch, seconds
+from measure import SPOTTER, TORCH_PYTHON, TRAINING, Row, expect, family, mebibytes, read, scratch, seconds
 
 WARM_UP = 15
 DURATION = float(os.environ.get("SPOTTER_STEADY_SECONDS", 60))
@@ -22,18 +22,6 @@ LOOKS = 20
 TICK = 1 / os.sysconf("SC_CLK_TCK")
 RESIDENT_MAX = 10 * 2**20
 GROWTH_MAX = 2**16
-
-
-def read(pid: int, name: str) -> str:
-    """Empty for a process that has just ended."""
-    try:
-        return Path(f"/proc/{pid}/{name}").read_text()
-    except (FileNotFoundError, ProcessLookupError):
-        return ""
-
-
-def family(pid: int) -> list[int]:
-    return [pid, *(each for child in read(pid, f"task/{pid}/children").split() for each in family(int(child)))]
 
 
 def ticks(pid: int, first: int, end: int) -> float:
