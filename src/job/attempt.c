@@ -11,6 +11,7 @@
 #define FLUSH_WAIT (1 * SECOND)
 /* Letting go takes no time, unless a process is in the middle of a long write or cannot be stopped. */
 #define LET_GO_WAIT (100 * MILLISECOND)
+#define LINGER_MIN (1 * MINUTE)
 #define HELPERS_WAIT (500 * MILLISECOND)
 /* A command that fails at once must not spin. */
 #define RESTART_INTERVAL_MIN (100 * MILLISECOND)
@@ -130,13 +131,49 @@ void attempt_start(struct job *job)
 	status_announce(job);
 }
 
+/*
+ * Freeing a large process takes longer than its report. Once all that is left of the job is a crashed process
+ * that has been let go, its ending is certain, and the two run side by side.
+ */
+static void anticipate_end(struct job *job)
+{
+	struct attempt_state *attempt = &job->attempt;
+	const struct casualty *crash = attempt->main_ended ? NULL : casualty_of_main(job);
+
+	if (!crash || crash->death.kind != INCIDENT_CRASH || !WIFSIGNALED(crash->death.wait_status) ||
+	    crash->held || captures_pending(job) || attempt->debugged || !tracer_is_idle(job->tracer))
+		return;
+	struct pids survivors = tracer_survivors(job->tracer, true);
+	if (survivors.count == 1 && survivors.items[0] == attempt->main_pid) {
+		attempt->main_ended = attempt->main_lingers = true;
+		attempt->main_ended_at = time_monotonic();
+		attempt->wait_status = crash->death.wait_status;
+	}
+	free(survivors.items);
+}
+
+/* It holds its devices and files until then. One that is stuck in a driver is given up as a hang would be. */
+static bool main_is_gone(struct job *job)
+{
+	usec_t patience = job->options->hang_timeout;
+
+	if (!job->attempt.main_lingers || job->stand_in.socket < 0)
+		return true;
+	if (patience == 0 || !job_due(job, job->attempt.main_ended_at + MAX(patience, LINGER_MIN)))
+		return false;
+	job_say(job, "process %d has not ended since its crash; it may be waiting for a disk or a driver",
+	        job->attempt.main_pid);
+	job->attempt.main_lingers = false;
+	return true;
+}
+
 static bool clear_leftovers(struct job *job)
 {
 	enum leftovers choice = job->options->leftovers;
 	bool restarting =
 		outcome_allows_restart(job) && current_attempt(job)->number <= job->options->restarts;
 
-	if (job->options->attach)
+	if (job->options->attach || job->attempt.main_lingers)
 		return true;
 	/* Whatever was chosen, no attempt starts beside the last, and the main process is no leftover. */
 	if (choice == LEFTOVERS_KEEP && !restarting && job->attempt.main_ended &&
@@ -211,6 +248,7 @@ static void advance_phase(struct job *job)
 
 	switch (attempt->phase) {
 	case PHASE_RUNNING:
+		anticipate_end(job);
 		if (outcome_decide(job))
 			enter(job, PHASE_CLEARING);
 		break;
@@ -229,7 +267,7 @@ static void advance_phase(struct job *job)
 		}
 		break;
 	case PHASE_RECORDING:
-		if (keeping_settle(job))
+		if (main_is_gone(job) && keeping_settle(job))
 			restart_or_leave(job);
 		break;
 	case PHASE_LEAVING:

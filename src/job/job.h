@@ -121,6 +121,7 @@ struct attempt_state {
 	struct relay *relay;
 	pid_t main_pid;
 	bool main_ended;
+	bool main_lingers; /* it counts as ended, but the kernel is still freeing its memory */
 	usec_t main_ended_at;
 	int wait_status;
 	usec_t main_told_to_end; /* when it last got INT, QUIT, TERM or HUP from outside */

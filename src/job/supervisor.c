@@ -95,9 +95,11 @@ static void on_gone(void *context, struct traced_process *process, bool ended)
 	if (ended)
 		casualty_gone(job, process);
 	if (facts->main && facts->pid == job->attempt.main_pid) {
+		if (!job->attempt.main_lingers)
+			job->attempt.wait_status = facts->wait_status;
 		job->attempt.main_ended = true;
 		job->attempt.main_ended_at = time_monotonic();
-		job->attempt.wait_status = facts->wait_status;
+		job->attempt.main_lingers = false;
 	}
 }
 

@@ -91,16 +91,14 @@ static void scan_table(struct lookup *lookup, const struct symbol_table *table)
 {
 	for (const Elf64_Sym *symbol = table->symbols; symbol < table->symbols + table->count; symbol++) {
 		int type = ELF64_ST_TYPE(symbol->st_info);
-		if (symbol->st_shndx == SHN_UNDEF)
-			continue;
 		/* Such a symbol covers the resolver, which is not the function that it names. */
-		lookup->has_indirect_functions |= type == STT_GNU_IFUNC;
-		if (type != STT_FUNC && type != STT_NOTYPE)
-			continue;
+		if (type == STT_GNU_IFUNC && symbol->st_shndx != SHN_UNDEF)
+			lookup->has_indirect_functions = true;
 
 		for (size_t i = first_match_from(lookup, symbol->st_value); i < lookup->matches.count; i++) {
 			struct match *match = &lookup->matches.items[i];
-			if (!covers(symbol, match))
+			if (!covers(symbol, match) || symbol->st_shndx == SHN_UNDEF ||
+			    (type != STT_FUNC && type != STT_NOTYPE))
 				break;
 			const char *name = symbol_name(table, symbol);
 			if (name)

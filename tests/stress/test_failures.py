@@ -203,6 +203,18 @@ def test_a_worker_hangs(saboteur, size):
             assert "took too long" in incident["gaps"][0] and "ffi_call" in functions(incident)
 
 
+def test_the_stacks_are_stored_while_an_inquest_is_stuck(saboteur, box):
+    *_, in_inquest = (call for call in saboteur.calls if call.process == "spot-reader")
+    spotter, reader = saboteur.stop_at(in_inquest)
+    timekeeper = int(stat_fields(reader)[1])
+    os.kill(timekeeper, signal.SIGSTOP)
+    wait_until(lambda: box.incident()["threads"], "the stacks to be stored")
+    assert "ffi_call" in functions(box.incident())
+    os.kill(reader, signal.SIGCONT)
+    os.kill(timekeeper, signal.SIGCONT)
+    saboteur.check(spotter.finish())
+
+
 @pytest.mark.parametrize("victims", ["reader", "capture", "job", "spotter", "supervisor", "spotter supervisor job"])
 def test_sigkill_during_a_capture(saboteur, box, victims):
     spotter, reader = saboteur.stop_at(saboteur.first("spot-reader"))

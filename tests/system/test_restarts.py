@@ -54,6 +54,21 @@ def attempts(box):
     return box.query("runs")[0]["attempts"]
 
 
+def test_neither_a_restart_nor_the_end_comes_before_a_large_process_has_gone(box):
+    """Its report is made while the kernel frees its memory, and its lock goes only after that."""
+    job = box.python("""
+        import ctypes, fcntl, mmap
+        lock = open("lock", "w")
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        print("locked", flush=True)
+        ballast = mmap.mmap(-1, 2**29, flags=mmap.MAP_SHARED | mmap.MAP_POPULATE)
+        ctypes.string_at(0)
+    """)
+    result = box.run(*job, options=["--restarts", "1", "--backoff", "0"])
+    assert (result.status, result.out) == (-signal.SIGSEGV, "locked\nlocked\n")
+    assert box.execute("flock", "--nonblock", "lock", "true").status == 0
+
+
 def test_a_restart_says_what_it_resumes_from_what_it_skipped_and_what_was_lost(box):
     result = box.run(*trainer(box, saving="attempt == 1 and step == 30 and crash()"), options=RESTARTS + WATCH)
     assert (result.status, starts(result)) == (0, [0, 20])

@@ -42,7 +42,7 @@ static void a_record_survives_copying_and_json(UNUSED void **state)
 static void every_byte_is_written_as_jansson_writes_it(UNUSED void **state)
 {
 	for (int byte = 1; byte <= UINT8_MAX; byte++)
-		for (int before = 0; before < 10; before++) {
+		for (int before = 0; before < 20; before++) {
 			AUTO(free_string) char *raw = text_format("%*s%c[{", before, "", byte);
 			AUTO(free_string) char *valid = text_valid_utf8(raw, strlen(raw));
 			AUTO(free_string)
@@ -53,6 +53,16 @@ static void every_byte_is_written_as_jansson_writes_it(UNUSED void **state)
 			assert_string_equal(json_string_value(json_object_get(json, "function")), valid);
 			assert_string_equal(text, again);
 		}
+}
+
+static void the_extremes_of_numbers_are_written_whole(UNUSED void **state)
+{
+	const struct frame frame = { .line = known(INT64_MIN), .address = known(-1), .offset = known(0) };
+	AUTO(free_string) char *text = record_to_text(&frame_record, &frame);
+
+	assert_non_null(strstr(text, "\"line\":-9223372036854775808"));
+	assert_non_null(strstr(text, "\"address\":\"0xffffffffffffffff\""));
+	assert_non_null(strstr(text, "\"offset\":\"0x0\""));
 }
 
 static void a_repeated_name_is_written_once(UNUSED void **state)
@@ -150,6 +160,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_record_survives_copying_and_json),
 		cmocka_unit_test(every_byte_is_written_as_jansson_writes_it),
+		cmocka_unit_test(the_extremes_of_numbers_are_written_whole),
 		cmocka_unit_test(a_repeated_name_is_written_once),
 		cmocka_unit_test(a_packed_record_is_whole_or_refused),
 		cmocka_unit_test(a_field_of_the_wrong_type_is_refused),
