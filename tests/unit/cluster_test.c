@@ -1,8 +1,8 @@
 #include <setjmp.h>
 
 #include <spotter/cluster.h>
-#include <spotter/service.h>
 #include <spotter/options.h>
+#include <spotter/service.h>
 
 #include <cmocka.h>
 
