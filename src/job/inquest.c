@@ -45,7 +45,7 @@ static int run_errand(void *context)
 
 	worker_become_user(&errand->inquest->rights, keep, COUNT(keep));
 	errand->run(errand->inquest);
-	return record_to_fd(errand->type, errand->record, errand->result) < 0;
+	return record_pack(errand->type, errand->record, errand->result) < 0;
 }
 
 /* In a process of its own, since later sections need root's history. Its failure is the section's. */
@@ -61,7 +61,7 @@ static void run_as_job(struct inquest *inquest, void (*run)(struct inquest *inqu
 	                            &(struct errand){ inquest, run, type, record, result });
 
 	record_clear(type, record);
-	if (worker < 0 || worker_wait(worker) != 0 || record_from_fd(type, result, record) < 0)
+	if (worker < 0 || worker_wait(worker) != 0 || record_unpack(type, result, record) < 0)
 		_exit(EXIT_FAILURE);
 }
 
