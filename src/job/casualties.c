@@ -1,4 +1,5 @@
 /* Keeps the cheap facts about each process that ends abnormally, and decides which deserve a capture. */
+#include <malloc.h>
 #include <sys/wait.h>
 
 #include <spotter/cluster.h>
@@ -230,10 +231,9 @@ static struct casualty *casualty_add(struct job *job, struct traced_process *pro
 	return casualty;
 }
 
-/* Snapshots that have been stored and handed over make way, so that dumps do not add up. */
-struct casualty *casualty_add_live(struct job *job)
+/* Those that have been stored and handed over. Each is megabytes, and the run may go on for weeks. */
+void casualties_forget_snapshots(struct job *job)
 {
-	struct casualty *casualty = NEW(struct casualty);
 	size_t kept = 0;
 
 	FOREACH(item, &job->attempt.casualties)
@@ -242,6 +242,12 @@ struct casualty *casualty_add_live(struct job *job)
 		else
 			job->attempt.casualties.items[kept++] = *item;
 	job->attempt.casualties.count = kept;
+	malloc_trim(0);
+}
+
+struct casualty *casualty_add_live(struct job *job)
+{
+	struct casualty *casualty = NEW(struct casualty);
 
 	casualty->examined = -1;
 	casualty->live = casualty->examine = casualty->unsaved = true;

@@ -153,9 +153,8 @@ static void finish_dump(struct job *job, struct client *client)
 		if (!text_equal(casualty->id, client->incident))
 			continue;
 		start_describing(client, describe_snapshot, &(struct snapshot){ client, casualty->examined });
-		/* Now it may be forgotten. */
 		casualty->examine = false;
-		close_fd(&casualty->examined);
+		casualties_forget_snapshots(job);
 		return;
 	}
 	answer(client, -ESRCH, "its attempt ended meanwhile; try: spotter show %s", client->incident);

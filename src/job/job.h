@@ -270,6 +270,7 @@ bool terminal_was_lost(const struct job *job);
 bool casualty_dying(struct job *job, struct traced_process *process);
 void casualty_gone(struct job *job, struct traced_process *process);
 struct casualty *casualty_add_live(struct job *job);
+void casualties_forget_snapshots(struct job *job);
 void casualties_note_fork(struct job *job, pid_t parent);
 void casualties_note_step(struct job *job);
 struct casualty *casualty_of_main(const struct job *job);
