@@ -47,9 +47,11 @@ bool native_is_handling(struct native *native, const struct native_stack *stack,
 /* Whether a thread is at the instruction and stack depth where a signal once found it. */
 bool native_is_still_at(const struct registers *now, const struct registers *interrupted);
 
+/* Leaves the largest tables to native_find_deferred_symbols(). */
 void native_find_symbols(struct native *native);
-/* Opens all that native_find_source_lines() reads, which then needs the process no more. */
+/* Opens all that the next two read, which then need the process no more. */
 void native_open_debug_files(struct native *native);
+void native_find_deferred_symbols(struct native *native);
 void native_find_source_lines(struct native *native);
 /* Appends what has been found out about one frame: the calls inlined into it, then the frame itself. */
 void native_describe(struct native *native, const struct native_frame *frame, struct frames *frames);

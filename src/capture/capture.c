@@ -56,9 +56,12 @@ static const struct row {
 	{ { "the names of native functions", 8 * SECOND }, capture_symbols, HELD, RELEASED },
 	{ { "the text of Python source lines", 3 * SECOND }, capture_python_source, HELD, RELEASED },
 	{ { "source lines and inlined calls", 4 * SECOND }, capture_debug_files, HELD, RELEASED },
+	{ { "the names of a large library's functions", 8 * SECOND },
+	  capture_deferred_symbols,
+	  RELEASED,
+	  RELEASED },
 	{ { "source lines and inlined calls", 8 * SECOND }, capture_source_lines, RELEASED, RELEASED },
-	{ { "source lines and inlined calls", CAPTURE_TIME_MAX }, NULL, HELD, NEVER },
-	{ { "the names and source lines of the frames", CAPTURE_TIME_MAX }, NULL, NEVER, HELD },
+	{ { "the names and source lines of the frames", CAPTURE_TIME_MAX }, NULL, HELD, HELD },
 };
 
 struct reading {

@@ -66,6 +66,7 @@ void capture_thread_names(struct capture *capture);
 void capture_stacks(struct capture *capture);
 void capture_symbols(struct capture *capture);
 void capture_debug_files(struct capture *capture);
+void capture_deferred_symbols(struct capture *capture);
 void capture_source_lines(struct capture *capture);
 void capture_list_threads(struct capture *capture);
 

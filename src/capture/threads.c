@@ -84,6 +84,12 @@ void capture_debug_files(struct capture *capture)
 	capture->has_debug_files = capture->native != NULL;
 }
 
+void capture_deferred_symbols(struct capture *capture)
+{
+	if (capture->native)
+		native_find_deferred_symbols(capture->native);
+}
+
 void capture_source_lines(struct capture *capture)
 {
 	if (capture->has_debug_files)

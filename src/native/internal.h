@@ -22,6 +22,7 @@ struct native_module {
 	Elf64_Phdr *segments;
 	char *build_id;
 	VECTOR(struct site *) sites;
+	bool naming_deferred;
 
 	/* Opened on first use. */
 	struct elf_file file;

@@ -2,6 +2,8 @@
 #include "internal.h"
 
 #define BUCKETS 4096
+/* Going through so many takes a millisecond or two. */
+#define LARGE_TABLE_SYMBOLS 100000
 
 struct match {
 	struct site *site;
@@ -87,14 +89,17 @@ static bool covers(const Elf64_Sym *symbol, const struct match *match)
 	return match->address - symbol->st_value < symbol->st_size;
 }
 
+/* Such a symbol covers the resolver, which is not the function that it names. */
+static bool is_indirect(const Elf64_Sym *symbol)
+{
+	return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC && symbol->st_shndx != SHN_UNDEF;
+}
+
 static void scan_table(struct lookup *lookup, const struct symbol_table *table)
 {
 	for (const Elf64_Sym *symbol = table->symbols; symbol < table->symbols + table->count; symbol++) {
 		int type = ELF64_ST_TYPE(symbol->st_info);
-		/* Such a symbol covers the resolver, which is not the function that it names. */
-		if (type == STT_GNU_IFUNC && symbol->st_shndx != SHN_UNDEF)
-			lookup->has_indirect_functions = true;
-
+		lookup->has_indirect_functions |= is_indirect(symbol);
 		for (size_t i = first_match_from(lookup, symbol->st_value); i < lookup->matches.count; i++) {
 			struct match *match = &lookup->matches.items[i];
 			if (!covers(symbol, match) || symbol->st_shndx == SHN_UNDEF ||
@@ -177,7 +182,8 @@ static void name_sites(struct native *native, struct native_module *module)
 	FOREACH(match, &lookup.matches) {
 		struct site *site = match->site;
 		/* memcpy runs as one of many variants, whose own names are private, and seldom installed. */
-		if (lookup.has_indirect_functions && site->extent.start && (!match->name || match->local))
+		if (lookup.has_indirect_functions && !module->naming_deferred && site->extent.start &&
+		    (!match->name || match->local))
 			site->function = dynamic_name_implementation(native, site);
 		if (site->function)
 			text_replace(&match->name, TAKE(site->function));
@@ -188,8 +194,33 @@ static void name_sites(struct native *native, struct native_module *module)
 	free(lookup.matches.items);
 }
 
+/* Memory is needed only for tables that the file lacks, and for exported functions that have variants. */
+static bool is_slow_but_needs_no_memory(Elf *elf)
+{
+	struct symbol_table all, exports;
+
+	if (!elf_read_symbols(elf, ".symtab", &all) || all.count < LARGE_TABLE_SYMBOLS ||
+	    !elf_read_symbols(elf, ".dynsym", &exports))
+		return false;
+	for (size_t i = 0; i < exports.count; i++)
+		if (is_indirect(&exports.symbols[i]))
+			return false;
+	return true;
+}
+
 void native_find_symbols(struct native *native)
 {
+	FOREACH(module, &native->modules) {
+		module->naming_deferred =
+			module->sites.count > 0 && is_slow_but_needs_no_memory(module_file(native, module));
+		if (!module->naming_deferred)
+			name_sites(native, module);
+	}
+}
+
+void native_find_deferred_symbols(struct native *native)
+{
 	FOREACH(module, &native->modules)
-		name_sites(native, module);
+		if (module->naming_deferred)
+			name_sites(native, module);
 }

@@ -39,6 +39,7 @@ static void name_frames(struct native *native, struct native_symbol function)
 		native_unwind(native, &registers, &stacks[i]);
 	}
 	native_find_symbols(native);
+	native_find_deferred_symbols(native);
 	native_find_source_lines(native);
 	FOREACH_ARRAY(stack, stacks) {
 		FOREACH(frame, &stack->frames)

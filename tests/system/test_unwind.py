@@ -150,6 +150,14 @@ def test_memcpy_is_named_where_it_runs_on_in_another_variant(box, libc, shape, t
     assert_stack(incident, ["memcpy", shape])
 
 
+def test_a_library_with_as_many_symbols_as_a_framework(box):
+    """Its table is gone through once the process has been let go. Nothing else here names a private function."""
+    filler = box.write("filler.s", "".join(f"filler_{number}: .byte 0\n" for number in range(150_000)))
+    library = box.subject("stacks_library", *LIBRARY, "-g0", "-Wl,-z,noexecstack", filler)
+    incident = crash(box, box.subject("stacks"), "in_library", library, "true")
+    assert_stack(incident, ["library_private", "library_work", "library_entry", "in_library"])
+
+
 def test_a_stripped_function_does_not_get_its_neighbours_name(box):
     library = box.subject("stacks_library", *LIBRARY, "-s")
     incident = crash(box, box.subject("stacks"), "in_library", library, "true")
