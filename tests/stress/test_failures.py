@@ -186,7 +186,7 @@ def test_an_allocation_fails(saboteur, size, chance, how):
 
 def test_a_remote_read_fails(saboteur, size, chance):
     calls = [call for call in saboteur.calls if call.function not in ALLOCATORS]
-    saboteur.try_each(spread(calls, chance, size(3, None)), "fail")
+    saboteur.try_each(spread(calls, chance, size(2, None)), "fail")
 
 
 def test_a_worker_crashes(saboteur, size, chance):

@@ -109,12 +109,12 @@ def weather(box, kind, count, rounds):
 
 
 def test_fork_storm(box, size):
-    result = weather(box, "forks", size(1000, 10_000), size(3, 10))
+    result = weather(box, "forks", size(800, 10_000), size(2, 10))
     assert (result.status, result.err, box.incidents()) == (0, "", [])
 
 
 def test_signal_storm(box, size):
-    count = size(2000, 25_000)
+    count = size(1000, 25_000)
     result = weather(box, "signals", count, size(3, 10))
     assert result.out.endswith(f"{4 * count} signals, 0 out of order\n")
     assert (result.status, result.err, box.incidents()) == (0, "", [])

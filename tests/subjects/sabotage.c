@@ -31,7 +31,7 @@
 
 #define REAL(function)                                      \
 	({                                                  \
-		static __typeof__(&function) real;          \
+		static __typeof__(&(function)) real;        \
 		if (!real)                                  \
 			real = dlsym(RTLD_NEXT, #function); \
 		real;                                       \
@@ -128,6 +128,7 @@ __attribute__((noinline)) static bool goes_wrong(enum kind kind, const char *fun
 #define READ_IF(remote, function, ...) \
 	((remote) && goes_wrong(READ, #function) ? (errno = EIO, -1) : REAL(function)(__VA_ARGS__))
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved. */
 void *malloc(size_t size)
 {
 	return ALLOCATE(malloc, NULL, size);
@@ -187,3 +188,4 @@ ssize_t process_vm_readv(pid_t pid, const struct iovec *local, unsigned long loc
 {
 	return READ_IF(true, process_vm_readv, pid, local, local_count, remote, remote_count, flags);
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
