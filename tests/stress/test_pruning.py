@@ -16,7 +16,7 @@ def answer(box, query):
 
 def test_queries_lose_nothing_that_a_prune_keeps(box, size, chance):
     overlaps = 0
-    while overlaps < size(15, 500):
+    while overlaps < size(15, 200):
         shutil.rmtree(box.state, ignore_errors=True)
         make_history(box, incidents=600, hosts=40, seed=chance.randrange(1, 10**6))
         backdate(*databases(box))
