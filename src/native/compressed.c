@@ -5,6 +5,8 @@
 #include <gelf.h>
 #include <libdeflate.h>
 
+#include <spotter/base/deflate.h>
+
 #include "internal.h"
 
 #define SECTION_BYTES_MAX (512 * MIB)
@@ -24,7 +26,8 @@ static bool inflate_section(struct native_module *module, Elf_Scn *section)
 	GElf_Chdr header;
 
 	if (!data || !gelf_getchdr(section, &header) || header.ch_type != ELFCOMPRESS_ZLIB ||
-	    header.ch_size > SECTION_BYTES_MAX || data->d_size < sizeof(header))
+	    header.ch_size > MIN(SECTION_BYTES_MAX, data->d_size * DEFLATE_GROWTH_MAX) ||
+	    data->d_size < sizeof(header))
 		return false;
 	AUTO(free_bytes) uint8_t *bytes = malloc(header.ch_size);
 	struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();

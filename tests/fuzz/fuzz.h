@@ -30,12 +30,13 @@ fuzzer fuzz_data;                                                       /* data.
 fuzzer fuzz_proc, fuzz_cgroup, fuzz_kernel_log, fuzz_packages;          /* system.c */
 fuzzer fuzz_scheduler, fuzz_control;                                    /* peers.c */
 fuzzer fuzz_traceback, fuzz_progress, fuzz_job_file, fuzz_command_line; /* text.c */
-fuzzer fuzz_typed_value, fuzz_symbol;                                   /* text.c */
+fuzzer fuzz_typed_value, fuzz_symbol, fuzz_job_words;                   /* text.c */
 fuzzer fuzz_python;                                                     /* python.c */
 fuzzer fuzz_elf, fuzz_stack;                                            /* native.c */
 fuzzer fuzz_causes, fuzz_redaction, fuzz_screen, fuzz_pages;            /* records.c */
-fuzzer fuzz_history, fuzz_spool;                                        /* records.c */
-mutator mutate_checkpoint_folder, mutate_tfrecord, mutate_tar, mutate_in_place, mutate_python, mutate_story;
+fuzzer fuzz_history, fuzz_spool, fuzz_packed;                           /* records.c */
+mutator mutate_checkpoint_folder, mutate_tfrecord, mutate_tar, mutate_in_place, mutate_python;
+mutator mutate_story, mutate_packed;
 
 /* support.c */
 
@@ -71,6 +72,7 @@ void packed_files_clear(struct packed_files *files);
 void scratch_unpack(struct input input);
 /* Never NULL. */
 char *scratch_read(const char *path);
+struct strings scratch_lines(const char *path);
 
 /* What is printed to `file`. It must stay where it is. */
 struct printout {

@@ -68,6 +68,10 @@ const char *Py_GetVersion(void) { return "3.6.15"; }
 int Py_IsInitialized(void) { return ready; }
 void *PyInterpreterState_Head(void) { return head; }
 void PyInterpreterState_New(void) { head = &head, ready = __lsan_is_turned_off(); }
+__attribute__((visibility("hidden"))) int unnamed(void) { return 7; }
+static void *choose(void) { return unnamed; }
+static int chosen(void) __attribute__((ifunc("choose")));
+int call_chosen(void) { return chosen() + Py_IsInitialized(); }
 """
 
 
@@ -161,12 +165,13 @@ def elf():
     """Each address is its own offset in the file."""
     shutil.copy(TOP / "examples/bad_sample/decode.c", ".")
     Path("exports.c").write_text(EXPORTS)
-    for version, table in [(4, "sysv"), (5, "gnu")]:
-        run("gcc", "-shared", "-nostdlib", "-fPIC", "-O2", f"-gdwarf-{version}", "-Dnoinline=always_inline",
-            f"-fdebug-prefix-map={os.getcwd()}=/src", "-o", "library", "decode.c", "exports.c",
-            "-ftls-model=initial-exec", "-Wl,--no-as-needed,-lm",
-            f"-Wl,--hash-style={table},-soname,libdecode.so,-rpath,/lib,-z,max-page-size=16,-z,common-page-size=16")
-        write(f"elf/dwarf{version}", Path("library").read_bytes())
+    for name, options in [("dwarf4", "-gdwarf-4 -Wl,--hash-style=sysv"), ("dwarf5", "-gdwarf-5"),
+                          ("compressed", "-g -gz=zlib"), ("stripped", "-s -Wl,--entry=unnamed")]:
+        run("gcc", "-shared", "-nostdlib", "-fPIC", "-O2", *options.split(), "-Dnoinline=always_inline",
+            f"-fdebug-prefix-map={os.getcwd()}=/src", "-ftls-model=initial-exec", "-o", "library", "decode.c",
+            "exports.c", "-Wl,--no-as-needed,-lm,-soname,libdecode.so,-rpath,/lib",
+            "-Wl,-z,max-page-size=16,-z,common-page-size=16")
+        write("elf/" + name, Path("library").read_bytes())
 
 
 def stacks():

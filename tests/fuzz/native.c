@@ -93,7 +93,9 @@ void fuzz_elf(struct input input)
 	if (native_count_modules(native) == 0)
 		return;
 	struct native_symbol function = native_find_export(native, 0, "mean_brightness");
-	name_frames(native, function);
+	uint64_t entry = 0;
+	memory_read_word(memory, BASE + offsetof(Elf64_Ehdr, e_entry), &entry);
+	name_frames(native, entry ? (struct native_symbol){ BASE + entry, FRAMES } : function);
 	python_locate(native, memory, &(struct python_location){ 0 });
 	native_read_errno(native, &(struct registers){ 0 });
 	free(native_read_abort_message(native));

@@ -9,13 +9,6 @@
 
 #include "fuzz.h"
 
-static struct strings lines_of(const char *path)
-{
-	AUTO(free_string) char *text = scratch_read(path);
-
-	return input_lines((struct input){ .text = text });
-}
-
 static void ask_mock_squeue(struct incident *incident)
 {
 	static const char mock[] = "#!/bin/sh\nexec cat answer\n";
@@ -35,8 +28,8 @@ static void ask_mock_squeue(struct incident *incident)
 void fuzz_scheduler(struct input input)
 {
 	scratch_unpack(input);
-	AUTO(strings_clear) struct strings variables = lines_of("environment");
-	AUTO(strings_clear) struct strings command = lines_of("command");
+	AUTO(strings_clear) struct strings variables = scratch_lines("environment");
+	AUTO(strings_clear) struct strings command = scratch_lines("command");
 	AUTO(incident_clear) struct incident incident = { 0 };
 
 	/* Not setenv(), which keeps every value for ever. */

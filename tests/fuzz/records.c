@@ -1,4 +1,6 @@
 /* Stored records, through all that reads them. */
+#include <sys/mman.h>
+
 #include <spotter/cause.h>
 #include <spotter/cluster/failure.h>
 #include <spotter/dataset.h>
@@ -90,6 +92,44 @@ void fuzz_redaction(struct input input)
 		software_redact(story.run.software, &story.run.command);
 	run_redact(&story.run);
 	incident_anonymise(&story.incident, &story.run);
+}
+
+static void require_same_after_packing(const struct story *story, int fd)
+{
+	AUTO(story_clear) struct story copy = { 0 };
+
+	REQUIRE(record_pack(&story_record, story, fd) == 0 && record_unpack(&story_record, fd, &copy) == 0);
+	AUTO(free_string) char *before = record_to_text(&story_record, story);
+	AUTO(free_string) char *after = record_to_text(&story_record, &copy);
+	REQUIRE(text_equal(before, after));
+}
+
+/* A story as JSON, or packed. Only this build reads that form, so no seed has it, and the mutator makes it.
+ */
+void fuzz_packed(struct input input)
+{
+	AUTO(story_clear) struct story story = { 0 };
+	AUTO(close_fd) int fd = memfd_create("packed", 0);
+
+	REQUIRE(write_all(fd, input.bytes, input.size) == 0);
+	if (!story_read(input, &story) && record_unpack(&story_record, fd, &story) < 0)
+		return;
+	require_same_after_packing(&story, fd);
+	story_clear(&story);
+	REQUIRE(ftruncate(fd, input_choice(input, lseek(fd, 0, SEEK_END))) == 0);
+	REQUIRE(record_unpack(&story_record, fd, &story) < 0);
+}
+
+void mutate_packed(struct mutation *mutation)
+{
+	AUTO(story_clear) struct story story = { 0 };
+
+	if (record_from_text(&story_record, (const char *)mutation->bytes, mutation->size, &story) == 0) {
+		AUTO(close_fd) int fd = memfd_create("packed", 0);
+		REQUIRE(record_pack(&story_record, &story, fd) == 0);
+		mutation->size = pread(fd, mutation->bytes, mutation->size_max, 0);
+	}
+	mutate_in_place(mutation);
 }
 
 static bool find_incident(void *incident, UNUSED const char *id, struct incident *ret)

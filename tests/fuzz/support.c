@@ -90,6 +90,13 @@ char *scratch_read(const char *path)
 	return read_file_at(AT_FDCWD, path, MIB, &text, NULL) == 0 ? text : text_copy("");
 }
 
+struct strings scratch_lines(const char *path)
+{
+	AUTO(free_string) char *text = scratch_read(path);
+
+	return input_lines((struct input){ .text = text });
+}
+
 struct packed_files packed_files_read(const uint8_t *bytes, size_t size)
 {
 	const uint8_t *end = bytes + size;

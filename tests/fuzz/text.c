@@ -1,8 +1,11 @@
 /* What a job prints, and what a person types. */
+#include <spotter/cause.h>
+#include <spotter/dataset.h>
 #include <spotter/frames.h>
 #include <spotter/native.h>
 #include <spotter/policy/resume.h>
 #include <spotter/progress.h>
+#include <spotter/redact.h>
 #include <spotter/store/upkeep.h>
 #include <spotter/traceback.h>
 
@@ -123,4 +126,54 @@ void fuzz_symbol(struct input input)
 
 	free(symbol_shorten(input.text));
 	free(frame_describe(&frame));
+}
+
+static void read_pairs(const char *path, struct pairs *ret)
+{
+	AUTO(strings_clear) struct strings lines = scratch_lines(path);
+
+	FOREACH(line, &lines) {
+		char *value = *line;
+		const char *name = strsep(&value, "=");
+		pairs_add(ret, name, value ?: "");
+	}
+}
+
+/* Packed files: a job's own words, in which data files, causes, secrets and names are looked for. */
+void fuzz_job_words(struct input input)
+{
+	static const char failure[] =
+		"{\"kind\": \"crash\", \"host\": \"node7\", \"signal\": {\"name\": \"SIGABRT\"},"
+		"\"process\": {\"directory\": \"" SCRATCH "\"}, \"threads\": [{}],"
+		"\"files\": [{\"path\": \"" SCRATCH "/data/a.txt\", \"descriptor\": 3, \"offset\": 13}]}";
+	AUTO(incident_clear) struct incident incident = { 0 };
+	AUTO(run_clear) struct run run = { 0 };
+
+	scratch_unpack(input);
+	REQUIRE(record_from_text(&incident_record, failure, strlen(failure), &incident) == 0);
+	incident.output = scratch_lines("output");
+	incident.process.command = scratch_lines("command");
+	read_pairs("environment", &incident.environment);
+	AUTO(strings_clear) struct strings source = scratch_lines("source");
+	struct frames *frames = &incident.threads.items->frames;
+	FOREACH(line, &source)
+		*PUSH(frames) = (struct frame){ .kind = FRAME_PYTHON,
+			                        .function = text_copy("__getitem__"),
+			                        .file = text_copy(SCRATCH "/train.py"),
+			                        .source = text_copy(*line) };
+	if (frames->count > 0)
+		read_pairs("locals", &frames->items->locals);
+	if (access("exception", F_OK) == 0) {
+		incident.kind = INCIDENT_EXIT;
+		signal_info_free(&incident.signal);
+		incident.exception = NEW(struct exception);
+		incident.exception->type = text_copy("OSError");
+		incident.exception->message = scratch_read("exception");
+	}
+
+	dataset_examine(&incident, NULL);
+	fingerprint_set(&incident);
+	cause_explain(&incident);
+	incident_redact(&incident);
+	incident_anonymise(&incident, &run);
 }

@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <zlib.h>
 
+#include <spotter/base/deflate.h>
+
 #define MAX_ENTRIES 1000000
 #define MAX_COMMENT 65535
 #define MAX_NAME 1024
@@ -14,7 +16,6 @@
 #define ZIP64_EXTRA 1
 #define METHOD_STORED 0
 #define METHOD_DEFLATED 8
-#define DEFLATE_GROWTH_MAX 1032
 
 #define END_SIGNATURE "PK\x05\x06"
 #define LOCAL_SIGNATURE 0x04034b50
