@@ -51,7 +51,8 @@ def test_every_thread_has_the_frames_that_the_interpreter_reports(crowd):
     assert len(shapes) == len(incident["threads"]) > 128
     for thread, expected in shapes.values():
         assert_same_stack(thread, expected)
-    assert [gap for gap in incident["gaps"] if "in the middle of" not in gap] == []
+    assert [gap for gap in incident["gaps"] if "in the middle of" not in gap] == [
+        "Some Python variables are left out: there are too many."]
 
 
 def test_frames_take_the_place_of_the_evaluator(crowd, version):

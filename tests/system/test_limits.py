@@ -111,24 +111,16 @@ def test_hosts_of_a_large_job_leave_room_for_other_names(box):
     assert re.findall("mcurie|polonium|thorium", report) == [] and "the job has too many" in report
 
 
-def test_a_large_pool_does_not_push_out_the_death_that_it_followed(box):
+def test_many_deaths_do_not_push_out_the_one_that_they_followed(box):
     result = box.run(*box.python("""
-        import os, signal, sys, time
-        source, sink = os.pipe()
-        def start():
-            if pid := os.fork():
-                return pid
-            os.close(sink)
-            time.sleep(0.4)  # One that fails sooner is taken for a probe.
-            os.read(source, 1)
-            os._exit(1)
-        victim, *rest = [start() for _ in range(20)]
-        os.kill(victim, signal.SIGKILL)
-        os.waitpid(victim, 0)
-        os.close(sink)
-        for pid in rest:
-            os.waitpid(pid, 0)
-        print(victim)
+        import subprocess, sys
+        pool = subprocess.Popen("cat; for i in $(seq 600); do (exit 1); done; exit 0", shell=True,
+                                stdin=subprocess.PIPE)
+        victim = subprocess.Popen(["sleep", "600"])
+        victim.kill()
+        victim.wait()
+        pool.communicate()
+        print(victim.pid)
         sys.exit(1)
     """))
     incident = box.incident()
