@@ -26,8 +26,10 @@ void story_clear(struct story *story)
 
 static json_t *changed_text(struct mutation *mutation, const json_t *json)
 {
+	/* NOLINTBEGIN(misc-misleading-bidirectional): it must come out inert. */
 	static const char *const planted[] = { PLANTED_SECRET, PLANTED_MARKUP, "\x1b[2J", "\n",
 		                               "\xe2\x80\xae", "\xe6\xbc\xa2", "```" };
+	/* NOLINTEND(misc-misleading-bidirectional) */
 	const char *old = json_string_value(json) ?: "";
 	size_t length = strlen(old);
 	AUTO(buffer_clear) struct buffer text = { 0 };
@@ -161,6 +163,7 @@ static json_t *changed_field(struct mutation *mutation, const struct field *fiel
 
 static json_t *changed_record(struct mutation *mutation, const struct record_type *type, json_t *json)
 {
+	REQUIRE(type);
 	json_t *record = json_is_object(json) ? json_incref(json) : json_object();
 	const struct field *field = &type->fields[mutation_choice(mutation, type->count)];
 

@@ -113,7 +113,7 @@ void fuzz_typed_value(struct input input)
 		REQUIRE(timestamp_parse(spelt, &again) == 0 && again == time);
 	}
 	if (upkeep_parse_size(input.text, &size) == 0)
-		REQUIRE(size > 0 || size == SIZE_UNLIMITED);
+		REQUIRE(size > 0);
 	int signal = signal_from_name(input.text);
 	if (signal > 0)
 		free(signal_name(signal));
