@@ -57,7 +57,7 @@ static void put_field(FILE *out, const struct field *field, const void *slot)
 	} else if (!field->record && field->type != FIELD_FLAG) {
 		fwrite_unlocked(slot, field->type == FIELD_ENUM ? sizeof(int) : sizeof(int64_t), 1, out);
 	}
-	for (size_t i = 0; i < nested.count; i++)
+	for (size_t i = 0; field->record && i < nested.count; i++)
 		put_record(out, field->record, nested.items + i * field->record->size);
 }
 
