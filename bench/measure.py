@@ -80,7 +80,8 @@ def medians(rounds: int, *trials: Callable[[], float]) -> list[float]:
 
 def seconds(value: float) -> str:
     scale, unit = (1, "s") if abs(value) >= 1 else (1e3, "ms") if abs(value) >= 1e-3 else (1e6, "us")
-    return f"{value * scale:.3g} {unit}"
+    scaled = value * scale
+    return f"{scaled:,.0f} {unit}" if abs(scaled) >= 100 else f"{scaled:.3g} {unit}"
 
 
 def mebibytes(size: float) -> str:
