@@ -114,15 +114,23 @@ char *duration_format(usec_t duration)
 	return format_two_units(duration / DAY, "d", duration % DAY / HOUR, "h");
 }
 
+/* A file's time may be any, and a record with one that cannot be read back would be lost. */
+static usec_t within_four_digit_years(usec_t wall)
+{
+	return MIN(MAX(wall, -62167219200 * SECOND), 253402300800 * SECOND - MILLISECOND);
+}
+
 char *timestamp_format(usec_t wall)
 {
-	time_t seconds = wall / SECOND;
+	wall = within_four_digit_years(wall);
+	usec_t fraction = (wall % SECOND + SECOND) % SECOND;
+	time_t seconds = (wall - fraction) / SECOND;
 	struct tm parts = { 0 };
 	char date[64] = "";
 
 	if (gmtime_r(&seconds, &parts))
 		strftime(date, sizeof(date), "%Y-%m-%dT%H:%M:%S", &parts);
-	return text_format("%s.%03dZ", date, (int)(wall % SECOND / MILLISECOND));
+	return text_format("%s.%03dZ", date, (int)(fraction / MILLISECOND));
 }
 
 int timestamp_parse(const char *text, usec_t *ret)
@@ -132,6 +140,6 @@ int timestamp_parse(const char *text, usec_t *ret)
 
 	if (!rest || strspn(rest, "0123456789") != 3 || strcmp(rest + 3, "Z") != 0)
 		return -EINVAL;
-	*ret = timegm(&parts) * SECOND + strtol(rest, NULL, 10) * MILLISECOND;
+	*ret = within_four_digit_years(timegm(&parts) * SECOND + strtol(rest, NULL, 10) * MILLISECOND);
 	return 0;
 }
