@@ -72,7 +72,7 @@ static bool should_be_readable(const struct memory *memory, uint64_t address, si
 	const struct mapping *mapping = memory->mappings ? mappings_find(memory->mappings, address) : NULL;
 
 	return mapping && mapping->readable && !mapping->shared && length <= mapping->end - address &&
-	       !text_after_prefix(mapping->path, "/dev/") && !text_after_prefix(mapping->path, "[v");
+	       !text_after_prefix(mapping->path, "/dev/") && !text_after_prefix(mapping->path, "[vvar");
 }
 
 static int fetch(struct memory *memory, uint64_t address, void *ret, size_t length)
