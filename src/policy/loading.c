@@ -23,7 +23,7 @@ static bool is_loader(const struct frame *frame)
 
 static bool mentions(const char *text, const struct checkpoint *checkpoint)
 {
-	return text && strstr(text, path_base_name(checkpoint->path));
+	return text && checkpoint->path && strstr(text, path_base_name(checkpoint->path));
 }
 
 /* Deserialising, which a job does for its data too. */
