@@ -149,6 +149,11 @@ struct pids {
 };
 
 struct pids tracer_survivors(struct tracer *tracer, bool with_daemons);
+/*
+ * A child whose parent was killed in its fork is no survivor until it first runs. From now to the next spawn,
+ * such a child is killed before it has done anything.
+ */
+void tracer_end_latecomers(struct tracer *tracer);
 
 /* Stops tracing everything. That is done when tracer_is_idle(); exiting sooner would kill the rest. */
 void tracer_let_go(struct tracer *tracer);

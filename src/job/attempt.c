@@ -173,7 +173,7 @@ static bool clear_leftovers(struct job *job)
 	bool restarting =
 		outcome_allows_restart(job) && current_attempt(job)->number <= job->options->restarts;
 
-	if (job->options->attach || job->attempt.main_lingers)
+	if (job->options->attach)
 		return true;
 	/* Whatever was chosen, no attempt starts beside the last, and the main process is no leftover. */
 	if (choice == LEFTOVERS_KEEP && !restarting && job->attempt.main_ended &&
@@ -181,7 +181,11 @@ static bool clear_leftovers(struct job *job)
 		return true;
 	if (choice == LEFTOVERS_AUTO && job->attempt.outcome == OUTCOME_SUCCEEDED)
 		return true;
-	return leftovers_advance(job, choice == LEFTOVERS_KILL && job->stand_in.socket >= 0, restarting);
+	if (!job->attempt.main_lingers &&
+	    !leftovers_advance(job, choice == LEFTOVERS_KILL && job->stand_in.socket >= 0, restarting))
+		return false;
+	tracer_end_latecomers(job->tracer);
+	return true;
 }
 
 /* A stalled reader holds spotter as it would have held the job, and a signal ends that as it would have. */

@@ -68,7 +68,7 @@ pid_t tracer_spawn(struct tracer *tracer, const struct spawn_request *request, i
 	process_add(tracer, NULL, pid)->process->facts.main = true;
 	tracer->main_pid = pid;
 	tracer->trace_files = request->trace_files;
-	tracer->main_suspended = tracer->main_detached = false;
+	tracer->main_suspended = tracer->main_detached = tracer->ends_latecomers = false;
 	write_all(ours, &tracer->untraced, sizeof(tracer->untraced));
 	close_fd(&tracer->spawn_report);
 	tracer->spawn_report = take_fd(&ours);

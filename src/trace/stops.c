@@ -94,8 +94,20 @@ static struct traced_thread *adopt(struct tracer *tracer, pid_t tid)
 		return NULL;
 
 	struct traced_process *process = status.process != tid ? tracer_find(tracer, status.process) : NULL;
-	return process ? thread_add(tracer, process, tid)
-	               : process_add(tracer, tracer_find(tracer, status.parent), tid);
+	if (process)
+		return thread_add(tracer, process, tid);
+
+	struct traced_process *parent = tracer_find(tracer, status.parent);
+	if (parent || !tracer->ends_latecomers)
+		return process_add(tracer, parent, tid);
+	kill(tid, SIGKILL);
+	trace_request(PTRACE_CONT, tid, 0, 0); /* from its exit stop */
+	return NULL;
+}
+
+void tracer_end_latecomers(struct tracer *tracer)
+{
+	tracer->ends_latecomers = true;
 }
 
 static void birth_stop(struct tracer *tracer, struct traced_thread *parent)

@@ -111,6 +111,7 @@ struct tracer {
 	pid_t main_pid;
 	pid_t session;
 	bool main_suspended;
+	bool ends_latecomers;
 	bool untraced;
 	bool attached; /* the main process is not the caller's child */
 	bool main_detached;

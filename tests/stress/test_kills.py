@@ -11,7 +11,9 @@ from collections import Counter, namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from harness import children, is_alive, process_name, wait_until
+import pytest
+
+from harness import children, is_alive, process_name, process_state, wait_until
 from harness.pause import Pause
 from harness.process import all_pids, stat_fields
 
@@ -164,3 +166,30 @@ def test_kills_at_random_moments(box, chance, size):
     outcomes, places = Counter(end.outcome for end in hits), Counter(end.place for end in hits)
     print(f"{len(hits)} kills", dict(outcomes), dict(places), sep="\n")
     assert outcomes["interrupted"] and places["no call"] < len(hits) / 2
+
+
+@pytest.mark.root
+def test_a_child_does_not_outlive_an_attempt_that_was_killed_in_its_fork(box):
+    """Nothing announces such a child. A real-time loop keeps it from running until the attempt is over."""
+    *others, processor = sorted(os.sched_getaffinity(0))
+    if not others or box.execute("chrt", "--fifo", "2", "true").status != 0:
+        pytest.skip("needs two processors and real-time priorities")
+    real_time = ["taskset", "--cpu-list", str(processor), "chrt", "--reset-on-fork", "--fifo"]
+    os.mkfifo(box.work / "gate")
+    job = box.launch(*real_time, "2", "sh", "-c", "echo $$ >pid; read _ <gate; sleep 600 & wait",
+                     options=["--restarts", "1", "--backoff", "10m"])
+    shell = box.read_pid("pid")
+    supervisor, = children(job.pid)
+    wait_until(lambda: process_state(shell) == "S", "the job to wait at the gate")
+    os.kill(supervisor, signal.SIGSTOP)
+    loop = box.start(*real_time, "1", "bash", "-c", "echo looping; while ((SECONDS < 5)); do :; done")
+    loop.expect("looping")
+
+    (box.work / "gate").write_text("\n")
+    child, = wait_until(lambda: children(shell), "the fork")
+    os.kill(shell, signal.SIGKILL)
+    os.kill(supervisor, signal.SIGCONT)
+    wait_until(lambda: "spotter show" in job.err, "the report")
+    os.kill(loop.pid, signal.SIGKILL)
+    wait_until(lambda: not is_alive(child), "the child to be ended")
+    assert is_alive(job.pid)
