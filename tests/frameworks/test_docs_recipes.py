@@ -21,7 +21,7 @@ def test_a_loader_worker_is_reported_with_its_sample(box):
     for command in (["cc", "-O2", "-shared", "-fPIC", "-o", "librle.so", "rle.c"], ["python", "prepare.py"]):
         assert box.execute(*command, env=variables, timeout=SCENARIO_TIMEOUT).status == 0
     result = box.spotter("run", *recipe("DataLoader workers"), env=variables, timeout=SCENARIO_TIMEOUT)
-    assert result.status == 1 and "is killed by signal" in result.err
+    assert result.status == 1 and "Unexpected segmentation fault encountered in worker" in result.err
     report = box.spotter("show").out
     for promised in ("DataLoader worker", "rle_decode", "__getitem__", "index = ", "images/"):
         assert promised in report
