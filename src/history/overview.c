@@ -152,7 +152,7 @@ static size_t first_strike_of(const struct gathering *gathering, const char *run
 /* Charges each bug with the attempts that it ended. Returns how many bugs struck the run. */
 static int64_t charge_bugs(struct gathering *gathering, const struct run *run)
 {
-	const struct overview_bug *previous = NULL;
+	size_t previous = SIZE_MAX;
 	int64_t different = 0;
 
 	for (size_t i = first_strike_of(gathering, or_empty(run->id));
@@ -160,8 +160,8 @@ static int64_t charge_bugs(struct gathering *gathering, const struct run *run)
 		const struct strike *strike = &gathering->strikes.items[i];
 		struct overview_bug *bug = &gathering->overview->bugs.items[strike->bug];
 
-		different += bug != previous;
-		previous = bug;
+		different += strike->bug != previous;
+		previous = strike->bug;
 		FOREACH(attempt, &run->attempts) {
 			if (!text_equal(attempt->incident, strike->incident))
 				continue;
