@@ -61,7 +61,8 @@ def test_seccomp_kills_what_calls_ptrace(box):
     source = box.subject("refuse_ptrace.c").read_text()
     box.write("kill.c", source.replace("SECCOMP_RET_ERRNO | EPERM", "SECCOMP_RET_KILL_PROCESS"))
     assert box.execute("gcc", "kill.c", "-o", "kill").status == 0
-    doctor = Doctor(box, "./kill")
+    # In a sanitizer build the leak check calls ptrace too, and would wait for its killed thread.
+    doctor = Doctor(box, "env", "LSAN_OPTIONS=detect_leaks=0", "./kill")
     doctor.says("ptrace", "failed", "seccomp filter kills")
     assert doctor.status == 1 and "store" in doctor.checks
 
