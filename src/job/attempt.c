@@ -12,6 +12,7 @@
 /* Letting go takes no time, unless a process is in the middle of a long write or cannot be stopped. */
 #define LET_GO_WAIT (100 * MILLISECOND)
 #define LINGER_MIN (1 * MINUTE)
+#define SLEEP_AFTER_END_MAX (1 * SECOND)
 #define HELPERS_WAIT (500 * MILLISECOND)
 /* A command that fails at once must not spin. */
 #define RESTART_INTERVAL_MIN (100 * MILLISECOND)
@@ -308,4 +309,7 @@ void attempt_advance(struct job *job)
 		if (job->attempt.phase == before && job->attempt.phase != PHASE_LEAVING)
 			recorder_advance(job);
 	} while (job->attempt.phase != before);
+	/* A worker that could not start sends no SIGCHLD, and a job that has ended brings no other event. */
+	if (job->attempt.phase != PHASE_RUNNING)
+		job_due(job, time_monotonic() + SLEEP_AFTER_END_MAX);
 }

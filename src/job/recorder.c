@@ -337,8 +337,10 @@ static void start_printing(struct job *job)
 		worker_start(HELPER_NAME_PREFIX "report", (struct worker_limits){ 0 }, print_in_worker, job);
 	/* With no process to spare, blocking is better than silence, once nothing of the job is left to harm.
 	 */
-	if (recorder->printer < 0 && job->attempt.concluded)
+	if (recorder->printer < 0 && job->attempt.concluded) {
 		print_in_worker(job);
+		job->wake = time_monotonic();
+	}
 	recorder->printer = MAX(recorder->printer, 0);
 
 	job->attempt.line_closed = job->attempt.concluded;

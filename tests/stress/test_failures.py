@@ -121,12 +121,11 @@ class Saboteur:
         faults = defaultdict(list)
         struck = 0
         for call in calls:
-            result = self.launch(call, how).finish()
-            struck += self.log.read_text() != ""
             try:
-                self.check(result)
+                self.check(self.launch(call, how).finish())
             except AssertionError as error:
                 faults[str(error).splitlines()[0]].append(str(call))
+            struck += self.log.read_text() != ""
         print(f"{how}: {struck} of {len(calls)} calls were met")
         if faults:
             pytest.fail("\n".join(f"{fault}: {where}" for fault, where in faults.items()))
@@ -161,7 +160,7 @@ def claims(incident):
                 said.add(("python", failed, frame["file"], frame["function"]))
                 said.add(("line", frame["function"], frame["line"]))
                 said |= {("value", frame["function"], name, value) for name, value in frame.get("locals", {}).items()
-                         if failed and frame["function"] == "load"}
+                         if failed and frame["function"] == "load" and value != "<unreadable>"}
     return {claim for claim in said if None not in claim}
 
 
@@ -182,6 +181,11 @@ def spread(calls, chance, each):
 def test_an_allocation_fails(saboteur, size, chance, how):
     calls = [call for call in saboteur.calls if call.function in ALLOCATORS]
     saboteur.try_each(spread(calls, chance, size(1, None)), how)
+
+
+def test_a_fork_fails(saboteur):
+    """As at a limit on processes."""
+    saboteur.try_each([call for call in saboteur.calls if call.function == "fork"], "fail")
 
 
 def test_a_remote_read_fails(saboteur, size, chance):
