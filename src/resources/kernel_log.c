@@ -8,7 +8,7 @@
 
 #define RECORDS_MAX 500000
 #define RECORD_BYTES_MAX (8 * KIB)
-#define XIDS_MAX 8
+#define XIDS_MAX 128 /* pairs of a GPU and an error: one failure may strike all of a host's */
 /* The log's clock is not the wall's. */
 #define CLOCK_SLACK (5 * SECOND)
 #define INITIAL_PID_NAMESPACE "pid:[4026531836]"
