@@ -32,6 +32,7 @@ PARTLY_RUN = [
 # Commands that are not run here, and why.
 NOT_RUN = {
     r"scripts/(demo|test)$": ".ci/run runs it",
+    r"SPOTTER_STRESS=long ": "scripts/test runs the same tests at their quick size",
     r"scripts/python-layouts ": "it rewrites the sources, from every supported CPython",
     r"scripts/package$|sudo apt install ": "tests/hosts/test_package.py builds and installs the package",
     r"(mkdir|tar|ln) .*~/\.local/opt/spotter": "tests/hosts/test_bundle.py unpacks and links the bundle",
