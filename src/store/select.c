@@ -104,7 +104,7 @@ static int collect(struct source *source, const struct search *search, int64_t l
 	if (result != SQLITE_OK)
 		return result;
 
-	const char *previous = NULL;
+	AUTO(free_string) char *previous = NULL;
 	for (int64_t counted = 0; (result = sqlite3_step(rows)) == SQLITE_ROW;) {
 		const char *launch = sql_text(rows, KEY_LAUNCH);
 		const char *time = sql_text(rows, KEY_TIME);
@@ -115,7 +115,7 @@ static int collect(struct source *source, const struct search *search, int64_t l
 		if (counted > limit)
 			break;
 		add_key(rows, &collection);
-		previous = keys->items[keys->count - 1].launch;
+		text_replace(&previous, text_copy(launch));
 		/* This one stays, for it ends the last launch's stretch of neighbours. */
 		const struct key *last = enough > 0 ? &keys->items[enough - 1] : NULL;
 		if (last && strcmp(time, last->time) < 0 &&
