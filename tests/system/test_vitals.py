@@ -158,11 +158,17 @@ def test_memory_that_shot_up_to_the_limit(enter_cgroup, box):  # noqa: F811
     control = enter_cgroup[-1].parent.parent / "memory.oom_control"
     control.write_text("1")
     source = "    import os, time\n    while not os.path.exists('go'): time.sleep(0.02)" + GROW.replace("PAUSE", "0.1")
-    job = start(box, source, before=enter_cgroup)
-    samples(box, lambda incident: True)
-    box.write("go", "")
-    wait_until(lambda: "under_oom 1" in control.read_text(), "the memory to run out")
-    kill_whole(job)
-    assert "(likely: out-of-memory)" in box.run("true").err
-    resources = box.incident()["resources"]
-    assert resources["memory_limit"] == 128 * MIB and resources["samples"][-1]["held_memory"] > 64 * MIB
+    for _ in range(5):
+        job = start(box, source, before=enter_cgroup)
+        samples(box, lambda incident: True)
+        go = box.write("go", "")
+        wait_until(lambda: "under_oom 1" in control.read_text(), "the memory to run out")
+        kill_whole(job)
+        go.unlink()
+        told, incident = box.run("true").err, box.query("show")
+        held = incident["resources"]["samples"][-1]["held_memory"]
+        # The kernel's memory.stat can be two seconds old, and the samples then show no spurt.
+        if held >= incident["progress"]["step"] * 4 * MIB:
+            break
+    assert "(likely: out-of-memory)" in told
+    assert incident["resources"]["memory_limit"] == 128 * MIB and held > 64 * MIB

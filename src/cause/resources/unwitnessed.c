@@ -3,6 +3,8 @@
 
 /* Memory that rises this close to its limit is sampled several times a second, so silence means death. */
 #define ABOUT_TO_RUN_OUT (2 * SECOND)
+/* Memory rises in steps, and two samples that are closer than this may both fall between them. */
+#define SPURT_SPAN_MIN (250 * MILLISECOND)
 /* Time for a server to go down and come up again. */
 #define REBOOT_TIME (15 * MINUTE)
 /* Longer than the grace that schedulers give between their two signals. */
@@ -46,11 +48,16 @@ static bool was_running_out(const struct resource_facts *facts, int64_t bound)
 	int64_t held = last->held_memory.value;
 	int64_t room = bound - held;
 
-	if (facts->samples.count < 2 || !last[-1].held_memory.known || !middle->held_memory.known)
+	if (facts->samples.count < 2)
 		return false;
-	double rise = (double)(held - last[-1].held_memory.value);
+	const struct resource_sample *before = last - 1;
+	while (before > facts->samples.items && last->time - before->time < SPURT_SPAN_MIN)
+		before--;
+	if (!before->held_memory.known || !middle->held_memory.known)
+		return false;
+	double rise = (double)(held - before->held_memory.value);
 	bool spurt = rise > (double)bound / 200 &&
-	             rise * ABOUT_TO_RUN_OUT >= (double)room * (double)(last->time - last[-1].time);
+	             rise * ABOUT_TO_RUN_OUT >= (double)room * (double)(last->time - before->time);
 	return (spurt && room < bound / 2) ||
 	       (room < bound / 33 && held - middle->held_memory.value > bound / 100);
 }
