@@ -26,7 +26,8 @@ def history(box, request):
     plant(box, "bb03", run="e003", time="2020-03-03T12:00:00.000Z", host="node2", findings=[{"id": "shm-full"}])
     plant(box, "cc04", run="e003", time="2020-03-04T12:00:00.000Z", caused_by="bb03")
     if request.param == "stored":
-        box.run("true")
+        # Not a run, whose random ID could begin with a prefix that a test asks for.
+        assert box.spotter("prune", "--max-size", "1G").status == 0
         assert not list(box.state.glob("spool/*"))
     return box
 
