@@ -20,6 +20,7 @@ TORCH_PYTHON = os.environ.setdefault("TORCH_PYTHON",
 TRAINING = str(TOP / "bench/training.py")
 RESUMABLE = str(TOP / "tests/scenarios/torch_resume/job")
 ATTEMPT_BEGUN = r".*attempt has pid (\d+)"
+ABOUT_TEN = 12  # the most that ten times the size may cost
 STRACE = ["strace", "-f", "--seccomp-bpf", "-e", "trace=none", "-o", "/dev/null"]
 
 

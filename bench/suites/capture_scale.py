@@ -7,13 +7,12 @@ import sys
 from collections.abc import Callable, Iterator
 
 from crashes import SUPERVISED, check_stored, crash, dump, started
-from measure import TOP, Row, mebibytes, medians, scratch, seconds
+from measure import ABOUT_TEN, TOP, Row, mebibytes, medians, scratch, seconds
 
 SIZES = {"threads": ((1, 500), (1, 5000)), "processes": ((10, 1), (100, 1))}
 FIGURES: dict[str, Callable[[float], str]] = {
     "A crash": seconds, "A crash's memory": mebibytes, "A dump": seconds, "A dump's memory": mebibytes}
 ROUNDS = 3
-ABOUT_TEN = 12
 
 
 def figures(processes: int, threads: int) -> list[float]:

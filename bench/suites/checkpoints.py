@@ -10,11 +10,10 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from measure import SPOTTER, TORCH_PYTHON, Row, ask, mebibytes, medians, scratch, seconds
+from measure import ABOUT_TEN, SPOTTER, TORCH_PYTHON, Row, ask, mebibytes, medians, scratch, seconds
 
 ROUNDS = 5
 FEW, MANY = 300, 3000
-ABOUT_TEN = 12
 SAVE = "import sys, torch; torch.save(torch.nn.Linear(8, 8).state_dict(), sys.stdout.buffer)"
 LAYOUTS = {"files": ["step_{}.pt"], "folders of four ranks": [f"step_{{}}/rank_{rank}.pt" for rank in range(4)]}
 

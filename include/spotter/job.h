@@ -9,6 +9,8 @@
 #define EXIT_CANNOT_EXECUTE 126
 #define EXIT_NOT_FOUND 127
 
+#define NO_MEMORY_TO_START "spotter: out of memory; the job is not started\n"
+
 /* Prints a stored, redacted incident on standard error. It runs in a worker, so it may block. */
 typedef void (*job_reporter)(const struct incident *incident, bool stored, const struct job_options *options);
 

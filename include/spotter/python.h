@@ -82,7 +82,6 @@ struct python_native_thread {
 
 void python_place(struct python *python, struct native *native, const struct python_native_thread *thread,
                   struct python_stack *ret);
-void python_stack_clear(struct python_stack *stack);
 /* Appends the frames of both kinds, innermost first. Either stack may be NULL. Reads no memory. */
 void python_merge(const struct python_stack *python, struct native *native, const struct native_stack *stack,
                   struct frames *frames);

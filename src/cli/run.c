@@ -131,9 +131,7 @@ static char *refuse_options_of_one_rank(const struct job_options *options)
 
 static void refuse_for_want_of_memory(void)
 {
-	static const char message[] = "spotter: out of memory; the job is not started\n";
-
-	write_all(STDERR_FILENO, message, sizeof(message) - 1);
+	write_all(STDERR_FILENO, NO_MEMORY_TO_START, strlen(NO_MEMORY_TO_START));
 	_exit(EXIT_CANNOT_START);
 }
 

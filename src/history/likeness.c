@@ -60,9 +60,7 @@ void likeness_add(struct likeness *likeness, const struct incident *incident)
 
 static int compare_steps(const void *a, const void *b)
 {
-	int64_t x = *(const int64_t *)a;
-	int64_t y = *(const int64_t *)b;
-	return (x > y) - (x < y);
+	return COMPARE(*(const int64_t *)a, *(const int64_t *)b);
 }
 
 static bool are_near(int64_t lower, int64_t higher)

@@ -7,8 +7,6 @@
 
 #include "job.h"
 
-/* The incident is stored after this, even if whatever reads the output has stalled. */
-#define FLUSH_WAIT (1 * SECOND)
 /* Letting go takes no time, unless a process is in the middle of a long write or cannot be stopped. */
 #define LET_GO_WAIT (100 * MILLISECOND)
 #define LINGER_MIN (1 * MINUTE)

@@ -7,7 +7,6 @@
 
 #include "job.h"
 
-#define FLUSH_WAIT (1 * SECOND)
 #define SIGNAL_POLL (100 * MILLISECOND)
 
 static struct job *the_job;
@@ -88,7 +87,7 @@ static void coast(void)
 	struct attempt_state *attempt = &job->attempt;
 
 	if (attempt->main_pid <= 0) {
-		tell("spotter: out of memory; the job is not started\n");
+		tell(NO_MEMORY_TO_START);
 		stand_in_order(&job->stand_in,
 		               (struct order){ .kind = ORDER_EXIT,
 		                               .wait_status = W_EXITCODE(EXIT_CANNOT_START, 0) });

@@ -19,6 +19,8 @@
 #include "stand_in.h"
 
 #define INQUEST_TIME_MAX (15 * SECOND)
+/* The incident is stored after this, even if whatever reads the output has stalled. */
+#define FLUSH_WAIT (1 * SECOND)
 
 enum phase {
 	PHASE_RUNNING,

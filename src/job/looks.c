@@ -161,8 +161,7 @@ static void begin_look(struct job *job, struct looking *looking)
 {
 	free(looking->pids.items);
 	looking->pids = tracer_survivors(job->tracer, false);
-	if (looking->pids.items)
-		qsort(looking->pids.items, looking->pids.count, sizeof(pid_t), compare_pids);
+	SORT(&looking->pids, compare_pids);
 	looking->pids_begun = 0;
 	looking->taking = true;
 	looking->step = relay_step(job->attempt.relay);

@@ -85,12 +85,12 @@ static int store_draft_if_slow(void *context)
  */
 static void examine(struct job *job, struct casualty *casualty)
 {
-	AUTO(close_fd) int over = eventfd(0, EFD_CLOEXEC);
 	bool may_wait = casualty->stored_once || casualty->death.kind == INCIDENT_SNAPSHOT;
 	bool needs_draft = !casualty->stored_once || casualty->capture_unsaved;
+	AUTO(close_fd) int over = needs_draft && may_wait ? eventfd(0, EFD_CLOEXEC) : -1;
 	pid_t drafter = -1;
 
-	if (needs_draft && may_wait && over >= 0)
+	if (over >= 0)
 		drafter = worker_start(HELPER_NAME_PREFIX "store", (struct worker_limits){ 0 },
 		                       store_draft_if_slow, &(struct draft){ job, casualty, over });
 	if (needs_draft && drafter < 0)

@@ -40,7 +40,7 @@ void native_free(struct native **native)
 static int compare_sites(const void *a, const void *b)
 {
 	const struct site *left = a, *right = b;
-	return (left->address > right->address) - (left->address < right->address);
+	return COMPARE(left->address, right->address);
 }
 
 static int compare_site_pointers(const void *a, const void *b)
@@ -50,8 +50,7 @@ static int compare_site_pointers(const void *a, const void *b)
 
 void module_sort_sites(struct native_module *module)
 {
-	if (module->sites.count > 1)
-		qsort(module->sites.items, module->sites.count, sizeof(struct site *), compare_site_pointers);
+	SORT(&module->sites, compare_site_pointers);
 }
 
 struct site *native_site(struct native *native, uint64_t address)

@@ -163,7 +163,7 @@ static int compare_queries(const void *a, const void *b)
 
 	if (left->unit.addr != right->unit.addr)
 		return (uintptr_t)left->unit.addr > (uintptr_t)right->unit.addr ? 1 : -1;
-	return (left->address > right->address) - (left->address < right->address);
+	return COMPARE(left->address, right->address);
 }
 
 static void find_in_module(struct native *native, struct native_module *module)
@@ -176,8 +176,7 @@ static void find_in_module(struct native *native, struct native_module *module)
 		    find_unit(module->dwarf, query.address, &query.unit))
 			*PUSH(&all) = query;
 	}
-	if (all.items)
-		qsort(all.items, all.count, sizeof(*all.items), compare_queries);
+	SORT(&all, compare_queries);
 	for (size_t first = 0, end = 0; first < all.count; first = end) {
 		while (end < all.count && all.items[end].unit.addr == all.items[first].unit.addr)
 			end++;

@@ -212,9 +212,3 @@ void python_place(struct python *python, struct native *native, const struct pyt
 	}
 	free(placing.slots.items);
 }
-
-void python_stack_clear(struct python_stack *stack)
-{
-	free(stack->places.items);
-	*stack = (struct python_stack){ 0 };
-}

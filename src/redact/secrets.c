@@ -275,7 +275,7 @@ static int compare_ranges(const void *a, const void *b)
 	const struct range *first = a;
 	const struct range *second = b;
 
-	return (first->start > second->start) - (first->start < second->start);
+	return COMPARE(first->start, second->start);
 }
 
 static void remove_found(struct secrets *secrets, char **text, bool by_name)
@@ -293,7 +293,7 @@ static void remove_found(struct secrets *secrets, char **text, bool by_name)
 
 	struct buffer clean = { 0 };
 	size_t done = 0;
-	qsort(found.items, found.count, sizeof(*found.items), compare_ranges);
+	SORT(&found, compare_ranges);
 	FOREACH(range, &found) {
 		if (range == found.items || range->start > done) {
 			buffer_add(&clean, *text + done, range->start - done);

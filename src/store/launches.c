@@ -74,7 +74,7 @@ static int compare_rows(const void *a, const void *b)
 	const struct launch_row *x = a;
 	const struct launch_row *y = b;
 
-	return strcmp(x->key, y->key) ?: strcmp(x->member.id, y->member.id) ?: (y->revision > x->revision) - (y->revision < x->revision);
+	return strcmp(x->key, y->key) ?: strcmp(x->member.id, y->member.id) ?: COMPARE(y->revision, x->revision);
 }
 
 static int compare_member_ids(const void *a, const void *b)

@@ -30,11 +30,8 @@ static int compare_ids_then_latest(const void *a, const void *b)
 {
 	const struct key *x = a;
 	const struct key *y = b;
-	int order = compare_ids(a, b);
 
-	if (order == 0)
-		order = (y->revision > x->revision) - (y->revision < x->revision);
-	return order != 0 ? order : (x->source > y->source) - (x->source < y->source);
+	return compare_ids(a, b) ?: COMPARE(y->revision, x->revision) ?: COMPARE(x->source, y->source);
 }
 
 static int compare_newest_first(const void *a, const void *b)

@@ -215,9 +215,8 @@ static int compare_tids(const void *a, const void *b)
 
 static int compare_fault_times(const void *a, const void *b)
 {
-	usec_t first = ((const struct saved_fault *)a)->signal.time;
-	usec_t second = ((const struct saved_fault *)b)->signal.time;
-	return (first > second) - (first < second);
+	const struct saved_fault *first = a, *second = b;
+	return COMPARE(first->signal.time, second->signal.time);
 }
 
 void process_snapshot(const struct traced_process *process, struct held_process *ret)
@@ -247,10 +246,8 @@ void process_snapshot(const struct traced_process *process, struct held_process 
 			                                     .registers = fault->registers };
 		*PUSH(&ret->faults) = *fault;
 	}
-	if (ret->threads.items)
-		qsort(ret->threads.items, ret->threads.count, sizeof(struct held_thread), compare_tids);
-	if (ret->faults.items)
-		qsort(ret->faults.items, ret->faults.count, sizeof(struct saved_fault), compare_fault_times);
+	SORT(&ret->threads, compare_tids);
+	SORT(&ret->faults, compare_fault_times);
 }
 
 void held_process_clear(struct held_process *held)

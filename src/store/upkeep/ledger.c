@@ -127,9 +127,8 @@ static int compare_entries(const void *a, const void *b)
 	int order = strcmp(x->id, y->id);
 
 	if (order == 0)
-		order = (y->dropped.incidents > x->dropped.incidents) -
-		        (y->dropped.incidents < x->dropped.incidents);
-	return order != 0 ? order : (y->dropped.runs > x->dropped.runs) - (y->dropped.runs < x->dropped.runs);
+		order = COMPARE(y->dropped.incidents, x->dropped.incidents);
+	return order != 0 ? order : COMPARE(y->dropped.runs, x->dropped.runs);
 }
 
 struct history_drops store_drops(struct store *store)
