@@ -99,6 +99,8 @@ struct tracer *tracer_new(const struct tracer_events *events, void *context, use
 
 /* Returns the pid. Where ptrace is refused the job runs all the same, and `ret_refusal` is the errno. */
 pid_t tracer_spawn(struct tracer *tracer, const struct spawn_request *request, int *ret_refusal);
+/* The process gathers signals, but executes nothing, until this. Only the first call counts. */
+void tracer_start_spawned(struct tracer *tracer);
 /* Whether the main process has executed the command. If it ends without that, the failure says why. */
 bool tracer_spawn_succeeded(struct tracer *tracer);
 struct spawn_failure tracer_spawn_failure(struct tracer *tracer);

@@ -122,6 +122,9 @@ void attempt_start(struct job *job)
 		attempt->wait_status = W_EXITCODE(EXIT_CANNOT_START, 0);
 		return;
 	}
+	if (number == 1 && !job->options->attach)
+		recorder_save_first_draft(job);
+	tracer_start_spawned(job->tracer);
 	if (number == 1 && job->trace_refusal < 0)
 		say_untraced(job);
 	else if (number == 1 && !proc_is_usable())

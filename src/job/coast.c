@@ -96,6 +96,7 @@ static void coast(void)
 	tell(attempt->main_ended ? "spotter: out of memory\n"
 	                         : "spotter: out of memory; the job goes on, unsupervised\n");
 	relay_close_job_fds(attempt->relay);
+	tracer_start_spawned(job->tracer);
 	while (!attempt->main_ended && tracer_coast(job->tracer, &attempt->wait_status) == 0) {
 		take_pending(SIGCHLD, SIGNAL_POLL);
 		forward_signals(job);

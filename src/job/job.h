@@ -408,6 +408,8 @@ int worker_prepare_command(const struct job *job, const struct strings *command)
 void bystanders_on_exec(struct job *job, struct traced_process *process);
 
 /* recorder.c */
+/* With no job running yet, this may wait, for a bounded time. */
+void recorder_save_first_draft(struct job *job);
 void recorder_advance(struct job *job);
 void recorder_commit_soon(struct job *job);
 void recorder_note_capture(struct job *job, struct casualty *casualty);

@@ -5,6 +5,7 @@
  * A commit costs several syncs, so a run's start and the first facts of a crash are saved as drafts. They are
  * committed with the report, with the run's end, or after COMMIT_DELAY.
  */
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
@@ -18,6 +19,7 @@
 /* A worker in uninterruptible sleep outlives its deadline. */
 #define SAVE_OVERTIME (3 * SECOND)
 #define COMMIT_DELAY (1 * SECOND)
+#define FIRST_DRAFT_WAIT (1 * SECOND)
 #define QUICK_INQUEST (200 * MILLISECOND)
 #define SAVE_RETRIES 2
 /* For this long, a state folder that did not answer is not tried again. */
@@ -242,6 +244,19 @@ static void start_saving(struct job *job)
 		note_save_result(job, true, strerror(-recorder->worker));
 		job->wake = now;
 	}
+}
+
+/* A job that ran before this could be killed with spotter and leave no trace. */
+void recorder_save_first_draft(struct job *job)
+{
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return;
+	AUTO(close_fd) int worker_lives = ends[0];
+	start_saving(job);
+	close(ends[1]);
+	poll(&(struct pollfd){ .fd = worker_lives, .events = POLLIN }, 1, FIRST_DRAFT_WAIT / MILLISECOND);
 }
 
 static int print_in_worker(void *context)

@@ -69,10 +69,17 @@ pid_t tracer_spawn(struct tracer *tracer, const struct spawn_request *request, i
 	tracer->main_pid = pid;
 	tracer->trace_files = request->trace_files;
 	tracer->main_suspended = tracer->main_detached = tracer->ends_latecomers = false;
-	write_all(ours, &tracer->untraced, sizeof(tracer->untraced));
+	tracer->spawn_waits = true;
 	close_fd(&tracer->spawn_report);
 	tracer->spawn_report = take_fd(&ours);
 	return pid;
+}
+
+void tracer_start_spawned(struct tracer *tracer)
+{
+	if (tracer->spawn_waits)
+		write_all(tracer->spawn_report, &tracer->untraced, sizeof(tracer->untraced));
+	tracer->spawn_waits = false;
 }
 
 struct spawn_failure tracer_spawn_failure(struct tracer *tracer)

@@ -119,6 +119,7 @@ struct tracer {
 	bool trace_files;
 	bool letting_go;
 	int spawn_report; /* where a command that could not start says why */
+	bool spawn_waits;
 	usec_t daemon_review;
 	usec_t daemon_review_interval;
 	VECTOR(struct wait_report) reports;

@@ -7,6 +7,7 @@ import os
 import re
 import signal
 import sqlite3
+import time
 from collections import Counter, namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -36,6 +37,7 @@ VICTIMS = {
 CRASH = ("null_write", "-static")  # No time goes into the C library's debug files.
 AT_A_TIME = 6
 PER_STORE = 24
+FIRST_DRAFT_WAIT = 1  # seconds, after which the job starts without its record
 
 Aftermath = namedtuple("Aftermath", "outcome struck place calls")
 
@@ -87,6 +89,7 @@ class Killer:
     def run(self, kill):
         """If the moment never comes, the kill is made once the job has settled."""
         starts = self.box.write(f"{kill.name}.starts", "")
+        launched = time.monotonic()
         with Pause(self.box, kill.moment) as pause:
             job = self.box.launch("sh", "-c", JOB, self.crash, kill.fate, starts, env=pause.env,
                                   options=["--name", kill.name, "--restarts", "1", "--backoff", "0"])
@@ -101,14 +104,15 @@ class Killer:
             strike(job.pid, "all")
         result = job.finish()
         wait_until(lambda: not session(job.pid), lambda: f"{kill} to leave no process: {session(job.pid)}")
-        return Aftermath(self.check(kill, result, starts.stat().st_size), struck, place, pause.calls())
+        outcome = self.check(kill, result, starts.stat().st_size, time.monotonic() - launched)
+        return Aftermath(outcome, struck, place, pause.calls())
 
     def query(self, *arguments):
         result = self.box.spotter(*arguments, "--json")
         assert (result.status, result.err) == (0, ""), "the store does not open whole"
         return json.loads(result.out)
 
-    def check(self, kill, result, starts):
+    def check(self, kill, result, starts, age):
         story = f"{kill}, after {starts} starts: {result}"
         reported = set(re.findall(r"(?:incident|spotter show) ([0-9a-f]{12})", result.err))
         self.reported |= reported
@@ -123,9 +127,9 @@ class Killer:
         assert result.status == -signal.SIGKILL and (kill.victim != "the workers" or kill.fate == "lives"), story
         assert starts - 1 <= crashes <= starts, story
         if not outcomes:
-            # The job never waits for the store, so it can start a moment before its first record is there.
-            assert starts <= (kill.victim != "the stand-in") and crashes == 0, story
-            return "no record, the job had started" if starts else "no record, the job had not started"
+            assert starts == 0 or (age >= FIRST_DRAFT_WAIT and kill.victim != "the stand-in"), story
+            assert crashes == 0, story
+            return "no record, the store was too slow" if starts else "no record, the job had not started"
         assert outcomes == ["interrupted"] or (outcomes, kill.fate, crashes) == (["failed"], "crashes", 2), story
         return outcomes[0]
 

@@ -7,6 +7,7 @@ import shutil
 import signal
 import sqlite3
 import stat
+import time
 
 import pytest
 
@@ -168,6 +169,16 @@ def test_a_folder_that_stops_answering_costs_no_incident(box):
     assert result.status == 3 and "it does not answer; it waits in /var/tmp/" in result.err
     box.run("true")
     assert sql(box, "SELECT exit_status FROM incidents") == [(3,)]
+
+
+def test_the_job_waits_for_its_first_record_but_not_for_ever(box):
+    launched = time.monotonic()
+    with Pause(box, "spot-store 1") as pause:
+        job = box.launch("echo", "started", env=pause.env)
+        job.expect("started")
+        assert time.monotonic() - launched >= 1
+    assert job.finish().status == 0
+    assert [run["outcome"] for run in box.query("runs")] == ["succeeded"]
 
 
 def test_a_killed_supervisor_leaves_an_interrupted_run(box):
