@@ -40,7 +40,6 @@ struct query_verb {
 	bool takes_force;
 	bool takes_markdown;
 	bool takes_anonymous;
-	bool no_json;
 };
 
 struct query {

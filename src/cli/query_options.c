@@ -81,8 +81,6 @@ static bool verb_takes(const struct query_verb *verb, const struct query_option 
 		return verb->takes_markdown;
 	if (option->code == OPTION_ANONYMOUS)
 		return verb->takes_anonymous;
-	if (option->code == OPTION_JSON)
-		return !verb->no_json;
 	return option->code != OPTION_FULL || verb->takes_full;
 }
 

@@ -17,7 +17,6 @@ static const struct query_verb report = {
 	.counts = true,
 	.writes_file = true,
 	.takes_anonymous = true,
-	.no_json = true,
 };
 
 static int write_page(struct query *query, FILE *out)
@@ -40,6 +39,15 @@ static int write_page(struct query *query, FILE *out)
 	return EXIT_SUCCESS;
 }
 
+static void print_result(const char *path, int64_t bytes)
+{
+	AUTO(json_release)
+	json_t *json = json_pack("{so sI}", "path", json_of_text(path), "bytes", (json_int_t)bytes);
+
+	print_json(json, JSON_INDENT(2));
+	putchar('\n');
+}
+
 static int write_to_file(struct query *query)
 {
 	AUTO(draft_discard) struct draft draft = { 0 };
@@ -57,6 +65,8 @@ static int write_to_file(struct query *query)
 		say_error(r, "cannot write %s", query->output);
 		return EXIT_FAILURE;
 	}
+	if (query->json)
+		print_result(query->output, ftello(out));
 	return EXIT_SUCCESS;
 }
 
@@ -72,6 +82,9 @@ int verb_report(int argc, char **argv)
 	if (query.anonymous && query.operand_count == 0)
 		return usage_error(report.name,
 		                   "--anonymous is for the page of one incident, so give its ID");
+	if (query.json && text_equal(query.output, "-"))
+		return usage_error(report.name,
+		                   "--json describes the file that was written, so name one with -o FILE");
 	if (text_equal(query.output, "-"))
 		return write_page(&query, stdout);
 	return write_to_file(&query);

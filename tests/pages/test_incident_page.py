@@ -292,7 +292,14 @@ def test_standard_output(crash):
         assert box.spotter("report", incident["id"], "-o", "-", stdout=full).status == 1
 
 
+def test_json_describes_the_file(crash):
+    box, incident = crash
+    answer = box.query("report", incident["id"], "-o", "described.html")
+    assert answer == {"path": "described.html", "bytes": (box.work / "described.html").stat().st_size}
+
+
 @pytest.mark.parametrize("words, status, message", [
+    (["--json", "-o", "-"], 2, "-o FILE"),
     (["abc"], 2, "-o FILE"),
     (["--anonymous", "-o", "old.html"], 2, "give its ID"),
     (["abc", "-o", "old.html"], 1, "'abc'"),
