@@ -79,8 +79,8 @@ size_t native_list_references(struct memory *memory, struct native_symbol functi
 
 /* A thread's errno, or 0. */
 int native_read_errno(struct native *native, const struct registers *registers);
-/* What glibc said before it aborted, or NULL. */
-char *native_read_abort_message(struct native *native);
+/* What glibc said before it aborted. -ENOENT if it said nothing; -EBADMSG if that is damaged or too long. */
+int native_read_abort_message(struct native *native, char **ret);
 /* Sets `overwritten`: the libraries that were rewritten in place since then. May wait for a file server. */
 void native_find_overwritten(struct native *native, usec_t since, struct fault_facts *facts);
 

@@ -53,8 +53,8 @@ void relay_flush(struct relay *relay);
 void relay_await_flush(struct relay *relay, usec_t wait);
 bool relay_is_flushed(const struct relay *relay);
 
-/* The last lines, oldest first. */
-void relay_tail(const struct relay *relay, size_t lines_max, struct strings *ret);
+/* The last lines, oldest first. Returns whether they are all of the output. */
+bool relay_tail(const struct relay *relay, size_t lines_max, struct strings *ret);
 struct relay_step relay_step(const struct relay *relay);
 struct relay_flow relay_flow(const struct relay *relay);
 /* Why some output is unknown, or NULL. */

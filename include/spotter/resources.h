@@ -22,6 +22,8 @@ void resource_watch_note_death(struct resource_watch *watch, pid_t tid, bool by_
 /* Adds what was sampled up to `until`. */
 void resource_watch_fill(const struct resource_watch *watch, usec_t until, struct resource_facts *facts);
 
+#define SURVEYED_PROCESSES_MAX 1024
+
 /* These two may block on a file system, and belong in a worker. `output` may be NULL. */
 void resources_survey(const pid_t *pids, size_t count, const char *output, struct resource_facts *ret);
 void resources_examine_disks(struct incident *incident, const struct view *view);

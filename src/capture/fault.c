@@ -110,8 +110,10 @@ void capture_fault_evidence(struct capture *capture)
 	int error = native_read_errno(capture->native, &fault->registers);
 	facts->last_error = error ? text_copy(strerrorname_np(error)) : NULL;
 	facts->stack = describe_stack(capture);
-	if (fault->signal.number == SIGABRT)
-		facts->abort_message = native_read_abort_message(capture->native);
+	if (fault->signal.number == SIGABRT &&
+	    native_read_abort_message(capture->native, &facts->abort_message) == -EBADMSG)
+		incident_add_gap(&capture->incident,
+		                 "Could not read the C library's last message: it is damaged or too long.");
 	if (fault->signal.code > 0)
 		processor_read_fault(capture->memory, &capture->mappings, &fault->registers, &fault->signal,
 		                     facts);

@@ -36,7 +36,8 @@ void output_snapshot_clear(struct output_snapshot *snapshot)
 void output_snapshot_take(const struct job *job, struct output_snapshot *snapshot)
 {
 	output_snapshot_clear(snapshot);
-	relay_tail(job->attempt.relay, TRACEBACK_LINES_MAX, &snapshot->long_tail);
+	snapshot->long_tail_is_cut =
+		!relay_tail(job->attempt.relay, TRACEBACK_LINES_MAX, &snapshot->long_tail);
 	relay_tail(job->attempt.relay, OUTPUT_LINES_MAX, &snapshot->lines);
 	snapshot->step = relay_step(job->attempt.relay);
 	snapshot->taken = true;

@@ -169,7 +169,13 @@ static bool find_exception(const struct job *job, const struct casualty *casualt
 	                     text_equal(query.script, "<string>") || is_forked(job, casualty));
 	if (traceback_find(&last->long_tail, &query, ret, gaps))
 		return true;
-	if (gaps->count == 0 && query.uncaught && casualty->incident.kind == INCIDENT_EXIT)
+	if (gaps->count > 0 || casualty->incident.kind != INCIDENT_EXIT)
+		return false;
+	if (last->long_tail_is_cut && !query.chose_to_exit && is_python(&casualty->incident.process))
+		strings_addf(gaps,
+		             "no exception: only the last %zu lines of output were searched for a traceback",
+		             last->long_tail.count);
+	else if (query.uncaught)
 		strings_add(gaps, "no exception: no traceback of this process was found in the output");
 	return false;
 }

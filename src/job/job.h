@@ -35,6 +35,7 @@ struct output_snapshot {
 	bool taken;
 	struct strings lines;
 	struct strings long_tail; /* in which to look for a traceback; never stored */
+	bool long_tail_is_cut;
 	struct relay_step step;
 };
 

@@ -31,6 +31,7 @@ struct sampling {
 	struct resource_gauge memory;
 	usec_t glanced;
 	bool climbing;
+	size_t processes; /* at the last sample */
 	usec_t sampled;
 	usec_t next_sample;
 	usec_t next_survey;
@@ -108,6 +109,7 @@ void sampling_take(struct job *job)
 	resource_watch_sample(sampling->watch, job->attempt.main_pid, pids.items,
 	                      pids.count <= SAMPLED_PROCESSES_MAX ? pids.count : 0,
 	                      (struct maybe){ step.found, step.step });
+	sampling->processes = pids.count;
 	sampling->sampled = now;
 	sampling->next_sample = next_turn(now, SAMPLE_THRIFT, SAMPLE_INTERVAL_MIN, SAMPLE_INTERVAL_MAX);
 	if (sampling->surveyor == 0 && now >= sampling->next_survey)
@@ -210,6 +212,10 @@ void sampling_fill(const struct job *job, UNUSED const struct casualty *casualty
 		return;
 	incident->resources->terminal_lost = job->cancel.terminal_lost;
 	resource_watch_fill(job->sampling->watch, incident->time, incident->resources);
+	if (job->sampling->processes > SURVEYED_PROCESSES_MAX)
+		incident_add_gap(incident,
+		                 "only %d of the job's %zu processes were checked against their limits",
+		                 SURVEYED_PROCESSES_MAX, job->sampling->processes);
 }
 
 bool sampling_stop(struct job *job)

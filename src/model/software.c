@@ -40,6 +40,7 @@ static const struct field software_fields[] = {
 	FIELD(software, python, FIELD_TEXT),
 	FIELD(software, python_version, FIELD_TEXT),
 	FIELD(software, packages, FIELD_PAIRS),
+	FIELD(software, packages_left_out, FIELD_FLAG),
 	FIELD(software, environment, FIELD_PAIRS),
 	FIELD(software, libraries, FIELD_VECTOR, .record = &library_record),
 	FIELD(software, conflicts, FIELD_VECTOR, .record = &library_conflict_record),

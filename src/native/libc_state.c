@@ -33,15 +33,18 @@ int native_read_errno(struct native *native, const struct registers *registers)
 }
 
 /* __abort_msg points to a size, which the text follows. */
-char *native_read_abort_message(struct native *native)
+int native_read_abort_message(struct native *native, char **ret)
 {
 	struct native_symbol variable = find_in_libc(native, "__abort_msg");
 	uint64_t record = 0;
 
 	if (!variable.address || memory_read_word(native->memory, variable.address, &record) < 0 || !record)
-		return NULL;
+		return -ENOENT;
 	char *text = memory_read_string(native->memory, record + sizeof(unsigned), ABORT_MESSAGE_BYTES_MAX);
-	if (text && text_has_suffix(text, "\n"))
+	if (!text)
+		return -EBADMSG;
+	if (text_has_suffix(text, "\n"))
 		text[strlen(text) - 1] = '\0';
-	return text;
+	*ret = text;
+	return 0;
 }

@@ -29,7 +29,8 @@ static usec_t arrival_time(const struct record_of_output *output, uint64_t lengt
 	return made <= MARKS ? time : 0;
 }
 
-static void collect_lines(const struct record_of_output *output, size_t lines_max, struct lines *lines)
+/* Returns whether it reached the start of the output. */
+static bool collect_lines(const struct record_of_output *output, size_t lines_max, struct lines *lines)
 {
 	uint64_t end = output->length;
 	uint64_t start = end - MIN(end, RING_READABLE);
@@ -46,30 +47,32 @@ static void collect_lines(const struct record_of_output *output, size_t lines_ma
 	if (line_end > first && copy[line_end - 1] == '\n')
 		line_end--;
 	else if (line_end == first)
-		return;
+		return end == 0;
 	while (lines->count < lines_max) {
 		const char *newline = memrchr(copy + first, '\n', line_end - first);
 		size_t line_start = newline ? (size_t)(newline - copy) + 1 : first;
 		/* A line whose beginning is lost could be the end of a secret, but may be all that there is.
 		 */
 		if (!newline && start + first > 0 && lines->count > 0)
-			return;
+			return false;
 		*PUSH(lines) = (struct line){
 			.text = output_line_clean(copy + line_start, line_end - line_start),
 			.time = arrival_time(output, MIN(start + line_end + 1, end)),
 		};
 		if (!newline)
-			return;
+			return start + first == 0;
 		line_end = line_start - 1;
 	}
+	return false;
 }
 
-void relay_tail(const struct relay *relay, size_t lines_max, struct strings *ret)
+bool relay_tail(const struct relay *relay, size_t lines_max, struct strings *ret)
 {
 	struct lines streams[2] = { 0 };
+	bool whole = true;
 
 	for (size_t i = 0; i < relay->count; i++)
-		collect_lines(relay->channels[i].output, lines_max, &streams[i]);
+		whole &= collect_lines(relay->channels[i].output, lines_max, &streams[i]);
 
 	/* Each stream keeps its own last lines, so that a chatty one cannot push out the other's traceback.
 	 */
@@ -82,6 +85,7 @@ void relay_tail(const struct relay *relay, size_t lines_max, struct strings *ret
 	}
 	free(streams[0].items);
 	free(streams[1].items);
+	return whole;
 }
 
 struct relay_step relay_step(const struct relay *relay)

@@ -29,6 +29,7 @@ struct log_reader {
 	struct resource_facts *facts;
 	bool same_pids;      /* the kernel numbers processes as spotter does */
 	struct strings gpus; /* PCI addresses, such as 0000:3b:00.0 */
+	bool xids_left_out;
 };
 
 void kernel_log_take(struct log_reader *reader, usec_t time, const char *message);

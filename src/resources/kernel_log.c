@@ -66,6 +66,8 @@ static void take_xid(struct log_reader *reader, usec_t time, const char *message
 	if (facts->xids.count < XIDS_MAX)
 		*PUSH(&facts->xids) =
 			(struct xid){ number, text_copy(gpu), text_copy(message), pid > 0, time };
+	else
+		reader->xids_left_out = true;
 }
 
 void kernel_log_take(struct log_reader *reader, usec_t time, const char *message)
@@ -136,5 +138,7 @@ void kernel_log_examine(struct incident *incident)
 		    !__builtin_add_overflow(boot, time, &time))
 			kernel_log_take(&reader, time, message + 1);
 	}
+	if (reader.xids_left_out)
+		incident_add_gap(incident, "only the first %d different Xid errors are recorded", XIDS_MAX);
 	strings_clear(&reader.gpus);
 }

@@ -3,7 +3,6 @@
 
 #include "internal.h"
 
-#define SURVEYED_PROCESSES_MAX 1024
 #define SURVEYED_FILES_MAX 16
 
 /* Through the process's own root, since it may have mounts of its own. */

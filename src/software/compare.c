@@ -31,6 +31,19 @@ static void add_pairs(struct software_changes *changes, enum change_kind kind, c
 			add(changes, kind, pair->name, pair->value, NULL);
 }
 
+/* A package that a cut list lacks may be installed all the same. */
+static void add_packages(struct software_changes *changes, const struct software *before,
+                         const struct software *after)
+{
+	if (!before->packages_left_out && !after->packages_left_out) {
+		add_pairs(changes, CHANGE_PACKAGE, &before->packages, &after->packages);
+		return;
+	}
+	FOREACH(package, &after->packages)
+		add_known(changes, CHANGE_PACKAGE, package->name, pairs_get(&before->packages, package->name),
+		          package->value);
+}
+
 static char *features_only_in(const char *features, const char *others)
 {
 	AUTO(strings_clear) struct strings these = { 0 };
@@ -66,7 +79,7 @@ static void add_code(struct software_changes *changes, const struct software *be
 		if (text_equal(before->python_version, after->python_version) &&
 		    !text_equal(before->python, after->python))
 			add(changes, CHANGE_PYTHON, NULL, before->python, after->python);
-		add_pairs(changes, CHANGE_PACKAGE, &before->packages, &after->packages);
+		add_packages(changes, before, after);
 	}
 	if (before->script && after->script &&
 	    text_equal(path_base_name(before->script), path_base_name(after->script)))

@@ -117,8 +117,7 @@ void software_examine(struct incident *incident, struct software *seen, const st
 	struct software_changes *changes = NEW(struct software_changes);
 
 	name_packages(incident, &seen->libraries);
-	if (seen->libraries.count >= LIBRARIES_MAX ||
-	    (run->software && run->software->packages.count >= PACKAGES_MAX))
+	if (seen->libraries.count >= LIBRARIES_MAX || (run->software && run->software->packages_left_out))
 		incident_add_gap(incident, "some libraries or packages are not recorded: there are too many");
 	changes->conflicts = seen->conflicts;
 	seen->conflicts = (struct library_conflicts){ 0 };

@@ -65,14 +65,18 @@ bool software_to_parent(char *path)
 	return slash;
 }
 
-void software_list(const char *folder, const char *suffix, struct strings *ret)
+bool software_list(const char *folder, const char *suffix, struct strings *ret)
 {
 	AUTO(close_directory) DIR *directory = opendir(folder);
 	const struct dirent *entry = NULL;
 
-	for (size_t seen = 0; directory && seen < FOLDER_ENTRIES_MAX && (entry = readdir(directory)); seen++)
+	for (size_t seen = 0; directory && (entry = readdir(directory)); seen++) {
+		if (seen == FOLDER_ENTRIES_MAX)
+			return false;
 		if (text_has_suffix(entry->d_name, suffix))
 			strings_add(ret, entry->d_name);
+	}
+	return true;
 }
 
 void software_split(const char *text, const char *separators, struct strings *ret)

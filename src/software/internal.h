@@ -33,7 +33,8 @@ char *software_field(const char *text, const char *key);
 char *software_absolute(const char *directory, const char *path);
 /* Cuts off the last part. Returns false at the root. */
 bool software_to_parent(char *path);
-void software_list(const char *folder, const char *suffix, struct strings *ret);
+/* Returns whether the folder was read to its end. */
+bool software_list(const char *folder, const char *suffix, struct strings *ret);
 void software_split(const char *text, const char *separators, struct strings *ret);
 /* Where the part of a path below site-packages or dist-packages begins, or NULL. */
 const char *software_in_site(const char *path);

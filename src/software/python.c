@@ -115,18 +115,20 @@ static bool add_virtual_site(const char *python, const char *series, struct stri
 }
 
 /* Of two packages of one name, the one that is found first is imported. */
-static void add_packages(const char *site, struct pairs *packages)
+static void add_packages(const char *site, struct software *software)
 {
 	AUTO(strings_clear) struct strings entries = { 0 };
 
-	software_list(site, "-info", &entries);
+	software->packages_left_out |= !software_list(site, "-info", &entries);
 	strings_sort(&entries);
 	FOREACH(entry, &entries) {
 		AUTO(free_string) char *name = NULL;
 		AUTO(free_string) char *version = NULL;
-		if (packages->count < PACKAGES_MAX && python_split_package(*entry, &name, &version) &&
-		    !pairs_get(packages, name))
-			pairs_add(packages, name, version);
+		if (software->packages.count == PACKAGES_MAX)
+			software->packages_left_out = true;
+		else if (python_split_package(*entry, &name, &version) &&
+		         !pairs_get(&software->packages, name))
+			pairs_add(&software->packages, name, version);
 	}
 }
 
@@ -147,6 +149,6 @@ void python_describe_installation(const struct sighting *sighting, struct softwa
 		add_system_sites(sighting, prefix, series, &sites);
 	FOREACH(site, &sites) {
 		AUTO(free_string) char *folder = software_absolute(sighting->directory, *site);
-		add_packages(folder, &software->packages);
+		add_packages(folder, software);
 	}
 }

@@ -98,7 +98,8 @@ void fuzz_elf(struct input input)
 	name_frames(native, entry ? (struct native_symbol){ BASE + entry, FRAMES } : function);
 	python_locate(native, memory, &(struct python_location){ 0 });
 	native_read_errno(native, &(struct registers){ 0 });
-	free(native_read_abort_message(native));
+	AUTO(free_string) char *message = NULL;
+	native_read_abort_message(native, &message);
 }
 
 static void read_fault(struct input input, struct memory *memory, const struct mappings *mappings,

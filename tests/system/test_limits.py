@@ -1,5 +1,6 @@
 """Past each limit of docs/limits.md there is a refusal or a stated gap, and the rest of the report holds."""
 
+import json
 import re
 import signal
 import subprocess
@@ -7,7 +8,7 @@ import textwrap
 
 import pytest
 
-from harness import TIMEOUT, functions
+from harness import TIMEOUT, functions, wait_until
 
 
 def crash(box, source, **how):
@@ -99,9 +100,55 @@ def test_secrets_to_look_for(box):
 
 def test_packages(box):
     site = box.mkdir("site")
-    for number in range(5001):
+    (site / "z-1.0.dist-info").mkdir()
+    (site / "a-1.0.dist-info").mkdir()
+    box.run(*box.python("pass"), env={"PYTHONPATH": site})
+    (site / "a-1.0.dist-info").rename(site / "a-2.0.dist-info")
+    for number in range(5000):
         (site / f"p{number}-1.0.dist-info").mkdir()
     assert has_gap(crash(box, "crash()", env={"PYTHONPATH": site}), "packages are not recorded")
+    assert [change["name"] for change in box.query("diff")["differences"] if change["kind"] == "package"] == ["a"]
+
+
+def test_names_in_a_folder_of_packages(box):
+    site = box.mkdir("site")
+    assert not has_gap(crash(box, "crash()", env={"PYTHONPATH": site}), "packages are not recorded")
+    for number in range(50_001):
+        (site / f"m{number}.py").touch()
+    box.run(*box.python("raise ValueError"), env={"PYTHONPATH": site})
+    assert has_gap(box.query("show"), "packages are not recorded")
+
+
+@pytest.mark.parametrize("length, read", [(10_000, True), (20_000, False)])
+def test_message_of_the_c_library(box, length, read):
+    box.run(*box.python(f"import ctypes; ctypes.CDLL(None).__assert_fail(b'x' * {length}, b'a.c', 1, b'f')"))
+    incident = box.incident()
+    assert bool(incident["fault"].get("abort_message")) == read
+    assert has_gap(incident, "the C library's last message") != read
+
+
+@pytest.mark.parametrize("lines, found", [(3_000, True), (5_000, False)])
+def test_output_after_a_traceback(box, lines, found):
+    box.run(*box.python(f"""
+        import atexit, sys
+        atexit.register(print, *range({lines}), sep="\\n", file=sys.stderr)
+        raise ValueError
+    """))
+    incident = box.incident()
+    assert bool(incident.get("exception")) == found
+    assert has_gap(incident, "only the last 4000 lines") != found
+
+
+def test_processes_to_check_against_their_limits(box):
+    job = box.launch("sh", "-c", "for i in $(seq 1100); do sleep 600 & done; echo step 1; read _; exit 3",
+                     stdin=subprocess.PIPE)
+    job.expect("step 1")
+    wait_until(lambda: any(sample.get("step") == 1 for path in box.state.glob("vitals/*.json")
+                           for sample in json.loads(path.read_text())["incident"]["resources"].get("samples", [])),
+               "a sample of them all")
+    job.popen.stdin.close()
+    assert job.finish().status == 3
+    assert has_gap(box.incident(), "only 1024 of the job's 1101 processes")
 
 
 def test_hosts_of_a_large_job_leave_room_for_other_names(box):

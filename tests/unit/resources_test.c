@@ -42,7 +42,7 @@ static enum gpu_blame blame_after(usec_t time, const char *message)
 	char *gpu = (char[]){ "0000:3b:00.0" };
 
 	incident.resources = NEW(struct resource_facts);
-	kernel_log_take(&(struct log_reader){ &incident, incident.resources, true, { &gpu, 1 } }, time,
+	kernel_log_take(&(struct log_reader){ &incident, incident.resources, true, { &gpu, 1 }, false }, time,
 	                message);
 	const struct gpu_error *error = gpu_diagnose(&incident, &(struct strings){ 0 }).error;
 	return error ? error->blame : GPU_BLAME_NONE;
@@ -64,11 +64,28 @@ static void test_only_the_jobs_own_xids_count(UNUSED void **state)
 	                 GPU_BLAME_NONE);
 }
 
+static void test_xids_past_the_limit_are_noted(UNUSED void **state)
+{
+	AUTO(incident_clear) struct incident incident = { .process.pid = 4312 };
+
+	incident.resources = NEW(struct resource_facts);
+	struct log_reader reader = { .incident = &incident, .facts = incident.resources, .same_pids = true };
+	for (int number = 1; number <= 129; number++) {
+		AUTO(free_string)
+		char *line = text_format("NVRM: Xid (PCI:0000:3b:00): %d, pid=4312", number);
+		assert_false(reader.xids_left_out);
+		kernel_log_take(&reader, 0, line);
+	}
+	assert_true(reader.xids_left_out);
+	assert_int_equal(incident.resources->xids.count, 128);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_v2_limit_binds_from_above),
 		cmocka_unit_test(test_only_the_jobs_own_xids_count),
+		cmocka_unit_test(test_xids_past_the_limit_are_noted),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

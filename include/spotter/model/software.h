@@ -51,6 +51,7 @@ struct software {
 	char *python; /* the interpreter's path, as it was started */
 	char *python_version;
 	struct pairs packages;
+	bool packages_left_out;
 	struct pairs environment;
 	struct libraries libraries;
 	struct library_conflicts conflicts;
