@@ -1,6 +1,8 @@
 /* The answer first: what happened, when, and in which code. */
 #include <inttypes.h>
 
+#include <spotter/model/resources.h>
+
 #include "sections.h"
 #include "words.h"
 
@@ -145,6 +147,8 @@ static char *second_sentence(const struct report *report, const struct finding *
 
 	if (told && !text_equal(told->id, "python-exception"))
 		return text_copy(told->summary);
+	if (incident->resources && incident->resources->killed_itself)
+		return text_copy("The process sent SIGKILL to itself.");
 	return findings_explain_signal(incident) ? NULL
 	                                         : words_signal(incident->signal, incident->process.pid);
 }

@@ -50,13 +50,13 @@ pid_t tracer_spawn(struct tracer *tracer, const struct spawn_request *request, i
 	AUTO(close_fd) int ours = ends[0];
 	AUTO(close_fd) int theirs = ends[1];
 
-	pid_t supervisor = getpid();
+	tracer->spawner = getpid();
 	pid_t pid = fork();
 	if (pid < 0)
 		return -errno;
 	if (pid == 0) {
 		close_fd(&ours);
-		become_job(request, supervisor, theirs);
+		become_job(request, tracer->spawner, theirs);
 	}
 
 	*ret_refusal = (int)trace_request(PTRACE_SEIZE, pid, 0, TRACE_OPTIONS | PTRACE_O_EXITKILL);

@@ -113,6 +113,7 @@ struct tracer {
 	bool main_suspended;
 	bool ends_latecomers;
 	bool untraced;
+	pid_t spawner; /* a worker that lists the job has another pid */
 	bool attached; /* the main process is not the caller's child */
 	bool main_detached;
 	usec_t detached_poll;

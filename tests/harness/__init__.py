@@ -9,7 +9,7 @@ Run them with `/usr/bin/python3 -m pytest tests/system`. The program under test 
 build/spotter. Started as root, the tests run everything as `nobody`, unless marked `pytest.mark.root`.
 """
 
-from .box import Box
+from .box import WITHOUT_LEAK_CHECK, Box
 from .incident import functions
 from .process import Process, Result, children, is_alive, process_name, process_state
 from .stage import PYTHON, TESTS, Stage
@@ -17,6 +17,6 @@ from .terminal import Shell, Terminal
 from .waiting import TIMEOUT, wait_until
 
 __all__ = [
-    "Box", "PYTHON", "Process", "Result", "Shell", "Stage", "TESTS", "TIMEOUT", "Terminal",
+    "Box", "PYTHON", "Process", "Result", "Shell", "Stage", "TESTS", "TIMEOUT", "Terminal", "WITHOUT_LEAK_CHECK",
     "children", "functions", "is_alive", "process_name", "process_state", "wait_until",
 ]

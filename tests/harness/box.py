@@ -20,6 +20,8 @@ from .waiting import TIMEOUT, wait_until
 
 SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|\.[ch]:\d+:\d+: runtime error: ")
 REFUGE = re.compile(r"it waits in (/var/tmp/spotter-\d+/[0-9a-f]{16})")
+# LeakSanitizer needs ptrace itself.
+WITHOUT_LEAK_CHECK = {"LSAN_OPTIONS": "detect_leaks=0"}
 
 
 class Box:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import wait_until
+from harness import WITHOUT_LEAK_CHECK, wait_until
 
 MIB = 1 << 20
 GROW = """
@@ -117,6 +117,14 @@ def test_sigkill_alone_is_not_out_of_memory(box):
 @pytest.mark.parametrize("number", ["SIGKILL", "SIGTERM"])
 def test_a_process_that_kills_itself_was_not_killed_from_outside(box, number):
     assert explain(box, f"import os, signal; os.kill(os.getpid(), signal.{number})") == {}
+    assert f"The process sent {number} to itself." in box.spotter("show").out
+
+
+def test_without_ptrace_a_sigkill_is_not_laid_on_something_else(box):
+    result = box.execute(box.subject("refuse_ptrace"), *box.prefix(), "sh", "-c", "kill -KILL $$",
+                         env=WITHOUT_LEAK_CHECK)
+    assert result.status == -signal.SIGKILL and "Something else" not in result.err
+    assert "may have sent the signal itself" in " ".join(findings(box)["external-signal"]["evidence"])
 
 
 @pytest.mark.parametrize("number, setup", [

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import process_state, wait_until
+from harness import WITHOUT_LEAK_CHECK, process_state, wait_until
 
 WAITING = """
     import ctypes, os, time
@@ -179,6 +179,16 @@ def test_dump_says_when_there_is_no_ptrace(box):
     wait_until(lambda: box.query("status", "--state-dir", "inner"), "the inner run")
     result = box.spotter("dump", "--state-dir", "inner")
     assert result.status == 1 and "without ptrace" in result.err
+
+
+def test_status_lists_the_processes_without_ptrace(box):
+    job = box.start(box.subject("refuse_ptrace"), *box.prefix(), "sh", "-c", '"$@"; true', "-", *box.python(WAITING),
+                    env=WITHOUT_LEAK_CHECK)
+    job.expect("waiting")
+    processes = {process["command"][0]: process for process in only_run(box)["processes"]}
+    shell = processes.pop("sh")
+    (python,) = processes.values()
+    assert python["parent"] == shell["pid"] and not python["traced"]
 
 
 def test_gdb_attaches_after_detach_and_not_before(box):

@@ -4,11 +4,9 @@ import signal
 
 import pytest
 
-from harness import functions
+from harness import WITHOUT_LEAK_CHECK, functions
 
 THREAD_LIVES = ["crowd", "churn", "leader-exits", "exec"]
-# LeakSanitizer needs ptrace itself.
-WITHOUT_LEAK_CHECK = {"LSAN_OPTIONS": "detect_leaks=0"}
 
 
 def assert_null_write(incident):

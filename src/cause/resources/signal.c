@@ -101,10 +101,19 @@ static void add_earlier_signal(const struct incident *incident, struct finding *
 	             origin);
 }
 
+static bool was_seen_dying(const struct incident *incident)
+{
+	FOREACH(thread, &incident->threads)
+		if (thread->frames.count > 0)
+			return true;
+	return false;
+}
+
 static bool match_sigkill(const struct incident *incident, struct finding *finding)
 {
 	const struct resource_facts *facts = resources_of(incident);
 	bool kernel_cleared = facts->cgroup_oom_kill.known || facts->machine_oom_kill.known;
+	enum confidence confidence = kernel_cleared ? CONFIDENCE_LIKELY : CONFIDENCE_HINT;
 	struct maybe cpu = soft_limit_of(incident, "cpu");
 
 	if (sent_itself_sigkill(incident))
@@ -120,8 +129,14 @@ static bool match_sigkill(const struct incident *incident, struct finding *findi
 		             cpu.value);
 	add_advice(finding, "Look for a kill -9, a launcher's or scheduler's time limit, docker stop, or a "
 	                    "daemon such as earlyoom.");
+	if (!was_seen_dying(incident)) {
+		add_evidence(finding,
+		             "Its threads could not be read, so it may have sent the signal itself.");
+		return conclude(finding, confidence,
+		                "The process was ended by SIGKILL, whose sender Linux does not reveal.");
+	}
 	return conclude(
-		finding, kernel_cleared ? CONFIDENCE_LIKELY : CONFIDENCE_HINT,
+		finding, confidence,
 		"Something else ended this process with SIGKILL, whose sender Linux does not reveal.");
 }
 
