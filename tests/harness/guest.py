@@ -12,6 +12,7 @@ import base64
 import fcntl
 import os
 import re
+import shlex
 import shutil
 import stat
 import subprocess
@@ -109,6 +110,7 @@ class Image:
             pytest.skip(f"needs qemu-system-{architecture} and busybox: install qemu-system and busybox-static")
         self.architecture = architecture
         self.sysroot = Path(sysroot)
+        self.library_roots = [self.sysroot]
         self.entries = {}
         for name in ("bin", "sbin", "lib", "lib64"):
             self.add_folder(f"/usr/{name}")
@@ -165,10 +167,15 @@ class Image:
         if path not in self.entries:
             self.add_program(self.find_library(name), path)
 
+    def add_python(self):
+        self.add_program(self.sysroot / "usr/bin/python3.11", "/usr/bin/python3")
+        self.add_tree(self.sysroot / "usr/lib/python3.11", "/usr/lib/python3.11")
+        self.add_library("libffi.so.8")
+
     def find_library(self, name):
         triplet = f"{self.architecture}-linux-gnu"
         folders = [f"usr/lib/{triplet}", f"lib/{triplet}", f"usr/lib/{triplet}/systemd", f"usr/{triplet}/lib", "lib"]
-        found = [self.sysroot / folder / name for folder in folders if (self.sysroot / folder / name).exists()]
+        found = [path for root in self.library_roots for folder in folders if (path := root / folder / name).exists()]
         assert found, f"no {name} under {self.sysroot}"
         return found[0]
 
@@ -245,6 +252,11 @@ class Guest:
         result = self.run(f"set -e\n{script}")
         assert result.status == 0, f"{script}\n{result.out}{result.err}"
         return result.out
+
+    def run_as_user(self, script):
+        """Runs a script as nobody, in an empty folder that is also its home. /tmp/latest leads there."""
+        script = f"export HOME=$(mktemp -d) PATH=/usr/bin; cd; ln -sfn $HOME /tmp/latest\n{script}"
+        return self.run(f"su nobody -c {shlex.quote(script)}")
 
     def reboot(self, script):
         """Runs a script that reboots, and waits for the next boot."""

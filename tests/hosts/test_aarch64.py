@@ -74,12 +74,6 @@ def cross_build(folder):
     return folder / "spotter"
 
 
-def add_python(image):
-    image.add_program(SYSROOT / "usr/bin/python3.11", "/usr/bin/python3")
-    image.add_tree(SYSROOT / "usr/lib/python3.11", "/usr/lib/python3.11")
-    image.add_library("libffi.so.8")
-
-
 @pytest.fixture(scope="module")
 def guest(tmp_path_factory):
     if not shutil.which(COMPILER[0]):
@@ -92,7 +86,7 @@ def guest(tmp_path_factory):
         call(*COMPILER, "-D_GNU_SOURCE", "-O1", "-g", "-rdynamic", "-pthread", *flags, *LINKING,
              SOURCE / f"tests/subjects/{source}.c", "-o", folder / name)
         image.add_program(folder / name, f"/usr/bin/{name}")
-    add_python(image)
+    image.add_python()
     image.write("/crash.py", PYTHON_CRASH)
     image.write("/waits.py", PYTHON_WAITS)
     image.write("/usr/bin/privileged", (folder / "identity").read_bytes(), 0o4755)
@@ -103,14 +97,8 @@ def guest(tmp_path_factory):
         yield machine
 
 
-def as_user(guest, script):
-    """Runs a script as nobody, in an empty folder that is also its home."""
-    script = f"export HOME=$(mktemp -d) PATH=/usr/bin; cd; ln -sfn $HOME /tmp/latest\n{script}"
-    return guest.run(f"su nobody -c {shlex.quote(script)}")
-
-
 def crash(guest, command):
-    result = as_user(guest, f"spotter run {command}")
+    result = guest.run_as_user(f"spotter run {command}")
     shown = guest.output("su nobody -c 'HOME=/tmp/latest spotter show --json'")
     return result, json.loads(shown)
 
@@ -184,17 +172,18 @@ def test_errno_and_opened_files(guest):
 
 @pytest.mark.parametrize("wait", ["epoll_wait", "sigtimedwait", "recv"])
 def test_an_interrupted_wait_is_repaired_where_its_entry_was_seen(guest, wait):
-    result = as_user(guest, f"spotter run --trace-files timed_wait {wait} {signal.SIGWINCH:d}")
+    result = guest.run_as_user(f"spotter run --trace-files timed_wait {wait} {signal.SIGWINCH:d}")
     assert (result.out, result.err) == ("expired\n", "")
 
 
 @pytest.mark.parametrize("write", ["write pipe", "writev pipe", "send socket"])
 def test_a_cut_write_is_finished_where_its_entry_was_seen(guest, write):
-    assert as_user(guest, f"spotter run --trace-files long_write {write}").out == "read 1048576 intact\nwrote 1048576\n"
+    result = guest.run_as_user(f"spotter run --trace-files long_write {write}")
+    assert result.out == "read 1048576 intact\nwrote 1048576\n"
 
 
 def test_a_call_whose_first_argument_is_lost_is_left_as_the_kernel_ended_it(guest):
-    result = as_user(guest, f"""
+    result = guest.run_as_user(f"""
         spotter run sh -c 'for wait in poll nanosleep epoll_wait; do timed_wait $wait {signal.SIGWINCH:d}; done
                            long_write write pipe'
     """)
@@ -204,11 +193,12 @@ def test_a_call_whose_first_argument_is_lost_is_left_as_the_kernel_ended_it(gues
 
 
 def test_a_wait_that_a_handler_ended_stays_ended(guest):
-    assert as_user(guest, "handled_wait; spotter run --trace-files handled_wait").out == "Interrupted system call\n" * 2
+    result = guest.run_as_user("handled_wait; spotter run --trace-files handled_wait")
+    assert result.out == "Interrupted system call\n" * 2
 
 
 def test_a_setuid_program_keeps_its_privilege(guest):
-    result = as_user(guest, "spotter run sh -c 'privileged; true'")
+    result = guest.run_as_user("spotter run sh -c 'privileged; true'")
     assert "Ids:\t0 65534" in result.out and result.err == ""
 
 
@@ -221,7 +211,7 @@ def test_python_frames(guest):
 
 
 def test_a_dump_names_waits_and_finishes_the_write_that_it_cut(guest):
-    result = as_user(guest, """
+    result = guest.run_as_user("""
         mkfifo go
         spotter run python3 /waits.py >written &
         until [ -e ready ] && spotter dump --json >dump && grep -q epoll_pwait dump && grep -q 'to write to' dump
