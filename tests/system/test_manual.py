@@ -105,6 +105,7 @@ def test_every_field_of_every_verbs_json(box):
         "checkpoints": {**box.query("checkpoints", ".")[0], **read_tables()["checkpoint"]},
         "metrics": box.query("metrics")[0], "export": box.query("export", "-o", "copy.db"),
         "prune": box.query("prune", "--dry-run")[0], "doctor": box.query("doctor")[0],
+        "report": box.query("report", "-o", "page.html"),
     }
     assert set(re.findall(r"^\.Ss (.*)", manual, re.M)) == set(printed)
     for title, fields in printed.items():
