@@ -149,6 +149,6 @@ def test_a_server_that_stops_answering_costs_neither_the_job_nor_its_incident(cl
     finally:
         cluster.guest.output("/sbin/ip link set node1 up")
     assert printed.startswith("went on\n") and printed.endswith("status 139\n") and "it waits in /var/tmp/" in printed
-    cluster.run("node1", "spotter run true")
+    cluster.run("node1", "touch reconnected; spotter run true")
     (incident,) = cluster.query("node2", "list")
     assert incident["id"] == reported(printed) and incident["findings"][0]["id"] == "null-pointer"
