@@ -151,6 +151,7 @@ struct pids {
 };
 
 struct pids tracer_survivors(struct tracer *tracer, bool with_daemons);
+void pids_sort(struct pids *pids);
 /*
  * A child whose parent was killed in its fork is no survivor until it first runs. From now to the next spawn,
  * such a child is killed before it has done anything.

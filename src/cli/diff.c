@@ -102,8 +102,7 @@ static void print_as_json(const struct run *before, const struct run *after,
 	json_t *json =
 		json_pack("{so so sb so}", "before", describe_run(*before), "after", describe_run(*after),
 	                  "complete", changes->complete, "differences", differences);
-	print_json(json, JSON_INDENT(2));
-	putchar('\n');
+	print_json_document(json);
 }
 
 int verb_diff(int argc, char **argv)

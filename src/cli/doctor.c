@@ -25,8 +25,7 @@ int verb_doctor(int argc, char **argv)
 	doctor_check_host(arguments.state_dir, &checks);
 	if (arguments.json) {
 		AUTO(json_release) json_t *json = checks_to_json(&checks);
-		print_json(json, JSON_INDENT(2));
-		putchar('\n');
+		print_json_document(json);
 	} else {
 		struct render_options options = render_options_for(STDOUT_FILENO);
 		render_host_checks(stdout, &checks, &options);

@@ -21,8 +21,7 @@ static void print_result(const struct query *query, const struct export_counts *
 		json_t *json = json_pack("{so sI sI sI}", "path", json_of_text(query->output), "incidents",
 		                         (json_int_t)counts->incidents, "runs", (json_int_t)counts->runs,
 		                         "bytes", (json_int_t)bytes);
-		print_json(json, JSON_INDENT(2));
-		putchar('\n');
+		print_json_document(json);
 		return;
 	}
 	AUTO(free_string) char *incidents = count_of(counts->incidents, "incident");

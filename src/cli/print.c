@@ -32,6 +32,12 @@ void print_json(const json_t *json, size_t flags)
 	}
 }
 
+void print_json_document(const json_t *json)
+{
+	print_json(json, JSON_INDENT(2));
+	putchar('\n');
+}
+
 void print_json_element(const json_t *json, size_t flags, size_t position)
 {
 	fputs(position == 0 ? "[\n  " : ",\n  ", stdout);
@@ -50,6 +56,5 @@ void print_incident(const struct incident *incident, bool json, const struct ren
 		return;
 	}
 	AUTO(json_release) json_t *record = record_to_json(&incident_record, incident);
-	print_json(record, JSON_INDENT(2));
-	putchar('\n');
+	print_json_document(record);
 }

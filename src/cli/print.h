@@ -10,6 +10,8 @@ json_t *json_of_text(const char *text);
 
 /* JSON that is inert in a terminal too. */
 void print_json(const json_t *json, size_t flags);
+/* Indented, and with a last newline. */
+void print_json_document(const json_t *json);
 /* An array of any length, with an element to each line. */
 void print_json_element(const json_t *json, size_t flags, size_t position);
 void print_json_array_end(size_t count);

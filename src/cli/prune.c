@@ -234,8 +234,7 @@ int verb_prune(int argc, char **argv)
 		}
 	}
 	if (arguments.json) {
-		print_json(list, JSON_INDENT(2));
-		putchar('\n');
+		print_json_document(list);
 	} else if (folders.count == 0) {
 		say("no service has a history in %s", directory);
 	}

@@ -44,8 +44,7 @@ static void print_result(const char *path, int64_t bytes)
 	AUTO(json_release)
 	json_t *json = json_pack("{so sI}", "path", json_of_text(path), "bytes", (json_int_t)bytes);
 
-	print_json(json, JSON_INDENT(2));
-	putchar('\n');
+	print_json_document(json);
 }
 
 static int write_to_file(struct query *query)

@@ -66,17 +66,12 @@ static void add_process(pid_t pid, struct incident *facts)
 	}
 }
 
-static int compare_pids(const void *a, const void *b)
-{
-	return *(const pid_t *)a - *(const pid_t *)b;
-}
-
 /* As an incident, so that it is redacted like one. */
 static void gather(struct job *job, struct incident *facts)
 {
 	struct pids pids = tracer_survivors(job->tracer, true);
 
-	SORT(&pids, compare_pids);
+	pids_sort(&pids);
 	FOREACH(pid, &pids)
 		add_process(*pid, facts);
 	free(pids.items);

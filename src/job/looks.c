@@ -152,16 +152,11 @@ static bool take_look(struct job *job, struct looking *looking)
 	return !busy;
 }
 
-static int compare_pids(const void *a, const void *b)
-{
-	return *(const pid_t *)a - *(const pid_t *)b;
-}
-
 static void begin_look(struct job *job, struct looking *looking)
 {
 	free(looking->pids.items);
 	looking->pids = tracer_survivors(job->tracer, false);
-	SORT(&looking->pids, compare_pids);
+	pids_sort(&looking->pids);
 	looking->pids_begun = 0;
 	looking->taking = true;
 	looking->step = relay_step(job->attempt.relay);

@@ -117,6 +117,16 @@ struct pids tracer_survivors(struct tracer *tracer, bool with_daemons)
 	return pids;
 }
 
+static int compare_pids(const void *a, const void *b)
+{
+	return *(const pid_t *)a - *(const pid_t *)b;
+}
+
+void pids_sort(struct pids *pids)
+{
+	SORT(pids, compare_pids);
+}
+
 bool tracer_is_idle(const struct tracer *tracer)
 {
 	struct traced_process *process = NULL;

@@ -7,7 +7,7 @@ import pytest
 from harness.guest import Guest, Image
 
 CRASH = "import ctypes\ndef load(name):\n    ctypes.string_at(16)\nload('shard-7')\n"
-# Runs $1 while a job waits, and then lets the job end.
+# Runs a script while a job waits, and then lets the job end.
 BESIDE_A_JOB = """
 mkfifo ready go
 spotter run sh -c 'echo >ready; read _ <go; echo finished' >output 2>/dev/null &
